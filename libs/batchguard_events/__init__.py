@@ -1,0 +1,1 @@
+"""The wire contract between the services, and with anyone who subscribes to them."""

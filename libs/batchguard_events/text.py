@@ -1,0 +1,8 @@
+"""Users' text, made safe to show."""
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with terminal escapes and other invisible characters spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,3 @@
+from batchguard_schedulers.reader import Reader
+
+READERS: list[type[Reader]] = []

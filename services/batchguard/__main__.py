@@ -1,0 +1,3 @@
+from batchguard.cli import main
+
+main()
