@@ -1,18 +1,18 @@
 """What can be asked of a scheduler."""
 
-from abc import ABC
 from typing import ClassVar
 
 from batchguard_events.jobs import Job
 from batchguard_schedulers.model import Details, Node, Queue, QueuedJob, Reservation
 from batchguard_schedulers.site import SchedulerError, Site
+from batchguard_schedulers.stream import Rejected
 
 
 class UnsupportedError(SchedulerError):
     """This scheduler has no such thing, or batchguard does not ask it."""
 
 
-class State(ABC):
+class State:
     """Each query runs a fixed number of commands, and raises SchedulerError rather than
     answer in part: an unreachable scheduler is never an empty cluster."""
 
@@ -36,6 +36,10 @@ class State(ABC):
     def details(self) -> Details:
         """Facts of the whole cluster, such as `version`."""
         return {}
+
+    def finished(self, since: int, rejected: Rejected) -> list[Job]:
+        """Attempts that ended at or after `since`, for a cluster that has no log to follow."""
+        raise UnsupportedError(f"{self.site.scheduler} cannot be polled: give its log as source")
 
     def running(self) -> list[Job]:
         """Running jobs as polled starts, with the id, user, name, queue and node names that

@@ -1,0 +1,1 @@
+"""Simulated clusters whose faults are known: for the demo, the tests and the figures."""
