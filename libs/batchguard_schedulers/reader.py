@@ -31,6 +31,8 @@ class Reader(ABC):
         # All that one piece leaves for the next. Small and plain JSON: it is saved with the
         # read position, and carried on into the file that follows a rotation.
         self.memory = memory
+        # The time of reading, for records that have none. Set only at the live end of a log.
+        self.now: Callable[[], float] | None = None
 
     @classmethod
     @abstractmethod

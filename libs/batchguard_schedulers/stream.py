@@ -63,6 +63,7 @@ class RecordStream:
         self.rejected = rejected
         self.place = place or Place()
         self.reader: Reader | None = None
+        self.now: Callable[[], float] | None = None  # a follower sets it once it has caught up
         self._waiting = b""
 
     def feed(self, data: bytes) -> list[Job]:
@@ -118,6 +119,7 @@ class RecordStream:
     def _read(self, reader: Reader, size: int) -> list[Job]:
         if not size:
             return []
+        reader.now = self.now
         jobs = reader.read(_text(self._waiting[:size]), self._reject)
         self._consume(size)
         return jobs

@@ -1,0 +1,23 @@
+"""Output for people and for scripts. Colour appears on a terminal only."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import typer
+
+from batchguard_events.text import columns
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. Rich's own take a millisecond a row, and ours may have 100,000."""
+    head, *body = columns(headers, rows)
+    typer.secho(head, bold=True)
+    sys.stdout.write("".join(f"{line}\n" for line in body))
+
+
+def json_lines(objects: Iterable[object]) -> None:
+    sys.stdout.buffer.write(_encode_lines(objects))
+    sys.stdout.buffer.flush()
