@@ -8,23 +8,26 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from batchguard_events.jobs import LAST_TIME
 from batchguard_schedulers.clock import seconds
 from batchguard_schedulers.pbs.hosts import named_hosts
 
-# The groups of USUAL: stamp, "S", "R", id, user, name, queue, ctime, start, " owner=",
-# exec_host, " exec_vnode=", request, end, status, cput, walltime, run_count. None if absent.
+# The groups of USUAL: stamp, "S", "R", id, user, name, queue, ctime, start, " owner=", exec_host,
+# " exec_vnode=", the request of an S record, that of another, end, status, cput, walltime and
+# run_count. None if absent.
 Row = Sequence[Any]
 
 # Nearly every S, R and E line: the server's own order, and no space in the job name.
+# `(?:x|)` is quicker than `(?:x)?`, and a repeated group slower than either.
 USUAL = re.compile(
     r"([^;]*+);(?:(S)|E|(R));([^;]++);user=([^ ]*+) group=[^ ]*+ "
     r"(?:account=[^ ]*+ |)(?:project=[^ ]*+ |)jobname=([^ ]*+) queue=([^ ]*+) "
-    r"ctime=([0-9]++) qtime=[^ ]*+ etime=[^ ]*+ (?:start_count=[^ ]*+ |)start=([0-9]++)"
-    r"(?:( owner=)[^ ]*+|) exec_host=([^ ]*+)(?:( exec_vnode=)[^ ]*+|)(.*)"
-    r"(?(2)| session=[^ ]*+ (?:total_execution_slots=[^ ]*+ unique_node_count=[^ ]*+ |)"
-    r"end=([0-9]++) Exit_status=([^ ]++)(?: resources_used\.[^w](?!put=)[^ ]*+)*"
-    r" resources_used\.cput=([^ ]++)(?: resources_used\.[^w][^ ]*+)*"
-    r" resources_used\.walltime=([^ ]++)(?: eligible_time=[^ ]*+|)(?: run_count=([^ ]++)|) ?)",
+    r"ctime=([^ ]++) qtime=[^ ]*+ etime=[^ ]*+ (?:start_count=[^ ]*+ |)start=([^ ]++)"
+    r"(?:( owner=)[^ ]*+|) exec_host=([^ ]*+)(?:( exec_vnode=)[^ ]*+|)"
+    r"(?(2)(.*+)|(.*) session=[^ ]*+ (?:total_execution_slots=[^ ]*+ unique_node_count=[^ ]*+ |)"
+    r"end=([^ ]++) Exit_status=([^ ]++) (?:resources_used\.cpupercent=[^ ]*+ |)"
+    r"resources_used\.cput=([^ ]++)[^w]*+walltime=([^ ]++)"
+    r"(?: eligible_time=[^ ]*+|)(?: run_count=([^ ]++)|) ?)",
     re.DOTALL,
 )
 # grep puts the file's name in front.
@@ -35,7 +38,7 @@ HEADER = re.compile(
 _ANOTHER_RECORD = re.compile(r":\d\d;[A-Za-z];[^;\s]++;user=")
 _AFTER_NAME = re.compile(r" queue=[^ ]*+ (?:resv[^ ]*+ )*ctime=")
 _USER = re.compile(r"(?:^| )user=([^ ]*)")
-_NAME = re.compile(r'(?:account="[^"]*+".*?)? jobname=(.*)')
+_QUOTED = re.compile(r' (?:account|project)="[^"]*+"')
 _PLACE = re.compile(r"( owner=[^ ]*+)? exec_host=([^ ]*+)( exec_vnode=)?")
 _REQUEST = "Resource_List."
 _SERVERS_OWN = frozenset(["queue", "ctime", "start", "exec_host", "session", "end", "Exit_status"])
@@ -46,12 +49,13 @@ def unusual(stamp: str, kind: str, job_id: str, body: str) -> Row:
     if _ANOTHER_RECORD.search(body):
         raise ValueError("two records on one line")
     anchor = _AFTER_NAME.search(body)
-    head, tail = (body[: anchor.start()], body[anchor.start() :]) if anchor else (body, body)
-    if not anchor:
-        head = body.partition(" queue=")[0]
+    if anchor:
+        head, tail = body[: anchor.start()], body[anchor.start() :]
+    else:
+        head, tail = body.partition(" queue=")[0], body
     fields = _pairs(tail)
-    user, named = _USER.search(head), _NAME.search(head)
-    name = named[1] if named else fields.get("jobname", "")
+    user = _USER.search(head)
+    name = _QUOTED.sub("", head, 2).partition(" jobname=")[2] or fields.get("jobname", "")
     if "session" in fields:  # what comes before it may be the user's
         ending = _pairs(tail.partition(" session=")[2])
     else:
@@ -69,21 +73,30 @@ def unusual(stamp: str, kind: str, job_id: str, body: str) -> Row:
     request = " ".join(f"{k}={v}" for k, v in fields.items() if k.startswith(_REQUEST))
     return (
         stamp, kind == "S", kind == "R", job_id, user[1], name, fields.get("queue", ""),
-        fields.get("ctime"), fields.get("start", "0"), owner, exec_host, vnode, request,
+        fields.get("ctime"), fields.get("start", "0"), owner, exec_host, vnode, None, request,
         ending.get("end"), ending.get("Exit_status"), ending.get("resources_used.cput"),
         ending.get("resources_used.walltime"), ending.get("run_count"),
     )  # fmt: skip
 
 
-def requested(text: str) -> tuple[float, int, frozenset[str]]:
+def requested(text: str) -> tuple[int, int, frozenset[str]]:
     """The wall limit, the cores and the hosts that the Resource_List fields in `text` ask for."""
     fields = _pairs(text)
     if imitated := _SERVERS_OWN.intersection(fields):
         raise ValueError(f"ambiguous record: {min(imitated)} comes twice")
     request = {k.removeprefix(_REQUEST): v for k, v in fields.items() if k.startswith(_REQUEST)}
-    limit = seconds(request.get("walltime") or "0") or float("inf")
-    cores = request.get("ncpus", "")
-    return limit, max(1, int(cores)) if cores.isdecimal() else 1, named_hosts(request)
+    limit = duration(request.get("walltime") or "0") or LAST_TIME
+    return limit, max(1, small_number(request.get("ncpus") or "1")), named_hosts(request)
+
+
+def small_number(text: str) -> int:
+    if abs(number := int(text)) > 2**32:
+        raise ValueError("a number is absurd")
+    return number
+
+
+def duration(text: str) -> int:
+    return min(max(0, seconds(text)), LAST_TIME)
 
 
 def _pairs(text: str) -> dict[str, str]:

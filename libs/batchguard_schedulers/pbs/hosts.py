@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-MOST_HOSTS = 100_000
+from batchguard_schedulers.hostlist import MOST_NAMES
+
 _NAMING_HOSTS = ("nodes", "select", "host", "vnode", "hostlist")  # not neednodes: Maui rewrites it
 _SEPARATOR = re.compile("[+:,]")
 _DOMAIN_OR_VNODE = re.compile(r"[.\[]")
@@ -11,19 +12,20 @@ _DOMAIN_OR_VNODE = re.compile(r"[.\[]")
 
 def allocation(exec_host: str) -> tuple[tuple[str, ...], int]:
     """The hosts and the number of cores in `a/0+a/1`, `a/0*8+b/0*8` or `a/0-3,7`."""
-    if exec_host.count("+") >= MOST_HOSTS:
-        raise ValueError(f"exec_host has more than {MOST_HOSTS:,} entries")
-    hosts = {}
+    if exec_host.count("+") >= MOST_NAMES:
+        raise ValueError(f"the host list has more than {MOST_NAMES:,} names")
+    hosts: dict[str, None] = {}
     cores = 0
     for entry in exec_host.split("+"):
         host, _, slots = entry.partition("/")
         if host:
             hosts[host.partition(":")[0]] = None
-            cores += 1 if slots.isdigit() else _count(slots)
-    return tuple(hosts), cores
+            cores += 1 if slots.isdigit() else slot_count(slots)
+    return tuple(hosts), min(cores, 2**32)
 
 
-def _count(slots: str) -> int:
+def slot_count(slots: str) -> int:
+    """The number of cores in `0*8` or `0-3,7`."""
     if "*" in slots:
         return int(slots.partition("*")[2])
     spans = (span.partition("-") for span in slots.split(","))

@@ -1,42 +1,32 @@
 """The accounting log of Torque, PBS Pro and OpenPBS."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from batchguard_events.jobs import LAST_TIME, Job, Outcome
 from batchguard_schedulers import readers
-from batchguard_schedulers.clock import epoch, seconds
+from batchguard_schedulers.bounded import REMEMBERED, Cache, forget_oldest
+from batchguard_schedulers.clock import epoch
 from batchguard_schedulers.pbs import codes
-from batchguard_schedulers.pbs.fields import HEADER, USUAL, Row, requested, unusual
+from batchguard_schedulers.pbs.fields import (
+    HEADER,
+    USUAL,
+    Row,
+    duration,
+    requested,
+    small_number,
+    unusual,
+)
 from batchguard_schedulers.pbs.hosts import allocation, is_pinned
 from batchguard_schedulers.reader import Reader, ReadOptions, Reject
 
-T = TypeVar("T")
-
-REMEMBERED = 1000  # jobs in each part of the memory, which is saved with every read position
 _ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC
+_NOT_AN_INT = "invalid literal for int() with base 10"
 
-
-class _Cache(dict[str, T]):
-    """Parsed values by their text. Unlike lru_cache, it is bounded in bytes too."""
-
-    def __init__(self, parse: Callable[[str], T]) -> None:
-        self.parse = parse
-
-    def __missing__(self, text: str) -> T:
-        value = self.parse(text)
-        if len(text) < 400:
-            if len(self) >= 20_000:
-                self.clear()
-            self[text] = value
-        return value
-
-
-_allocations = _Cache(allocation)
-_requests = _Cache(requested)
-_durations = _Cache(seconds)
+_allocations = Cache(allocation)
+_requests = Cache(requested)
+_durations = Cache(duration)
+_numbers = Cache(small_number)
 
 
 class Accounting(Reader):
@@ -66,28 +56,29 @@ class Accounting(Reader):
             try:
                 if match := usual(line):
                     record(match.groups(), jobs)
-                elif line:
+                elif line[19:22] != ";Q;":  # a third of most logs, and of no interest
                     self._other(line, jobs)
             except (ValueError, OverflowError) as error:
-                reject(number, str(error)[:120])
+                reject(number, str(error).replace(_NOT_AN_INT, "not a number")[:120])
         return jobs
 
     def _record(self, row: Row, jobs: list[Job]) -> None:
+        """Add what an S, R or E record says. In one piece, as a scan spends its time here."""
         (
             stamp, starts, rerun, job_id, user, name, queue, submitted, start, owner, exec_host,
-            vnode, request, end, status, cpu, wall, run_count,
+            vnode, start_request, request, end, status, cpu, wall, run_count,
         ) = row  # fmt: skip
         if "[]" in job_id:  # an array's parent runs nowhere
             return
         nodes, cores = _allocations[exec_host]
-        limit, ncpus, named = _requests[request]
+        limit, ncpus, named = _requests[request or start_request or ""]
         if ncpus > cores:
             cores = ncpus
         pinned = is_pinned(nodes, named) if named else False
         submitted = int(submitted) if submitted else None
         start = int(start)
         end = start if starts else int(end)
-        if not 0 <= start <= end <= LAST_TIME or not 0 <= (submitted or 0) <= LAST_TIME:
+        if not 0 <= start <= end <= LAST_TIME or (submitted and not 0 < submitted <= LAST_TIME):
             raise ValueError("it ends before it starts" if end < start else "a time is absurd")
         running, ended = self._running, self._ended
 
@@ -103,7 +94,7 @@ class Accounting(Reader):
                 ended[job_id] = [attempt - 1, None, None]
             running[job_id] = [user, name, queue, nodes, submitted, start, cores, pinned]
             if len(running) > REMEMBERED:
-                _forget_oldest(running)
+                forget_oldest(running)
             self.memory["clock"] = stamp, start
             jobs.append(
                 Job(
@@ -113,9 +104,9 @@ class Accounting(Reader):
             )  # fmt: skip
             return
 
-        status = int(status) if status else None
+        status = _numbers[status] if status else None
         cpu = _durations[cpu] if cpu else None
-        attempt = int(run_count) or 1 if run_count else 1
+        attempt = max(1, _numbers[run_count]) if run_count else 1
         if job_id in ended:
             before = ended[job_id]
             if before == [attempt if run_count else before[0], start, "".join(nodes[:1])]:
@@ -161,7 +152,7 @@ class Accounting(Reader):
         body = line[header.end() :].strip()
         if kind == "D":
             self._deleted[job_id] = True
-            _forget_oldest(self._deleted)
+            forget_oldest(self._deleted)
         elif kind == "A" or (kind == "R" and "=" not in body):
             outcome: Outcome = "cancelled" if kind == "A" else "requeued"
             jobs.append(self._interrupt(job_id, self._time(stamp), outcome))
@@ -184,7 +175,7 @@ class Accounting(Reader):
 
     def _note_end(self, job: Job) -> None:
         self._ended[job.id] = [job.attempt, job.start, "".join(job.nodes[:1])]
-        _forget_oldest(self._ended)
+        forget_oldest(self._ended)
 
     def _is_pro(self, owner: str | None, vnode: str | None, run_count: str | None) -> bool:
         """Only Torque writes an owner, and only PBS Pro vnodes. Sites call either "PBS"."""
@@ -204,12 +195,6 @@ class Accounting(Reader):
 
 def _wall_clock(stamp: str) -> datetime:
     return datetime.fromisoformat(f"{stamp[6:10]}-{stamp[:2]}-{stamp[3:5]}{stamp[10:]}")
-
-
-def _forget_oldest(jobs: dict[str, Any]) -> None:
-    if len(jobs) > REMEMBERED:  # many at once: finding a dict's first key is slow after deletions
-        for job_id in list(islice(jobs, REMEMBERED // 4)):
-            del jobs[job_id]
 
 
 READERS: list[type[Reader]] = [Accounting]
