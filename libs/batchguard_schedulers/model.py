@@ -4,6 +4,8 @@ Times are epoch seconds, durations seconds and memory bytes. None is "unknown" o
 `details` holds what only one scheduler knows.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -28,6 +30,21 @@ class Node(Struct, kw_only=True):
         return max(0, self.slots - self.used) if self.state == "up" else 0
 
 
+def distribution(slots: Iterable[int]) -> str:
+    """How many nodes there are of each size, in ARC's spelling: `8cpu:12 32cpu:4`."""
+    return " ".join(f"{size}cpu:{count}" for size, count in sorted(Counter(slots).items()) if size)
+
+
+class Access(Struct, frozen=True):
+    """Who may use a queue."""
+
+    allowed: tuple[str, ...] = ()  # empty is everyone
+    barred: tuple[str, ...] = ()
+
+    def admits(self, name: str) -> bool:
+        return name not in self.barred and (not self.allowed or name in self.allowed)
+
+
 class Queue(Struct, kw_only=True):
     name: str
     accepting: bool = True  # jobs can be submitted
@@ -42,6 +59,9 @@ class Queue(Struct, kw_only=True):
     max_jobs: int | None = None  # running and waiting
     max_running_per_user: int | None = None
     priority: int | None = None
+    users: Access = Access()
+    groups: Access = Access()  # Unix groups
+    accounts: Access = Access()  # Grid Engine's projects
     details: Details = {}
 
 

@@ -1,3 +1,56 @@
-from batchguard_schedulers.reader import Reader
+"""Finished steps in the output of `llq -l [-x]` and `llsummary -l [-x]`."""
 
-READERS: list[type[Reader]] = []
+import re
+
+from batchguard_events.jobs import Job
+from batchguard_schedulers.loadleveler import steps
+from batchguard_schedulers.reader import Reader, ReadOptions, Reject
+
+_BANNER = re.compile(r"^\ufeff?={5,}+ Job \S.*+\n++ *+Job (?:Step )?Id: ", re.MULTILINE)
+_UP_TO_LAST_BORDER = re.compile(b"(?s).*" + steps.BORDER.encode()).match
+_STEP = re.compile(r"={5,}+ Job Step |-{5,}+ Step ").match
+_JOB = re.compile(r"={5,}+ Job ").match
+_FIRST_FIELD = re.compile(r"^ *+Job Step Id:", re.MULTILINE).search
+
+
+class LongListing(Reader):
+    name = "loadleveler"
+
+    @classmethod
+    def recognises(cls, head: str, options: ReadOptions) -> bool:
+        found = _BANNER.search(head)
+        # Another scheduler's job name can hold these lines too, but follows that one's `key=`.
+        return found is not None and not re.search(r"\w ?=[^=]|[|;]", head[: found.start()])
+
+    def whole(self, data: bytes) -> int:
+        found = _UP_TO_LAST_BORDER(data)
+        return found.end() if found else 0
+
+    def read(self, text: str, reject: Reject) -> list[Job]:
+        jobs = []
+        line = 0
+        for block in steps.blocks(text):
+            try:
+                if job := self._job(block):
+                    jobs.append(job)
+            except ValueError as error:
+                reject(line, str(error))
+            line += block.count("\n") + 1
+        return jobs
+
+    def _job(self, block: str) -> Job | None:
+        if not _STEP(block) and not _FIRST_FIELD(block):
+            if _JOB(block):
+                self._remember(steps.parse(block))
+            return None
+        step = steps.parse(block)
+        if block.startswith("-"):  # llsummary names the owner once, above the job's steps
+            step.fields = self.memory | step.fields
+        return steps.finished(step, self.options.zone)
+
+    def _remember(self, heading: steps.Step) -> None:
+        for field in ("Owner", "Job Name"):
+            self.memory[field] = "" if heading.doubt else heading[field][:1024]
+
+
+READERS = [LongListing]
