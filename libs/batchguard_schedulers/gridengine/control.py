@@ -1,0 +1,60 @@
+"""Closing a Grid Engine host, by disabling its queue instances.
+
+Grid Engine keeps neither a reason nor an owner. The one sign that an instance was closed by us
+is qmod's answer: "changed state", and not "already in the specified state".
+"""
+
+import re
+from collections.abc import Sequence
+
+from batchguard_schedulers.control import Control, Gate, one_node
+from batchguard_schedulers.gridengine.client import environment, output
+from batchguard_schedulers.gridengine.hosts import Host, hosts
+from batchguard_schedulers.site import SchedulerError
+
+_CHANGED = re.compile(r'changed state of "([^"]+)" \(disabled\)')
+
+
+class GridEngineControl(Control):
+    keeps_reason = False
+    commands = ("qhost", "qmod")
+
+    def inspect(self, node: str) -> Gate:
+        # An instance in error still counts as open: `qmod -cq` would put it back to work.
+        return Gate(closed=self._host(node).disabled)
+
+    def drain(self, node: str, reason: str) -> list[str]:
+        enabled = self._instances(node, disabled=False)
+        if not enabled:
+            return []
+        answer = self.site.run("qmod", "-d", *enabled, env=environment(self.site))
+        changed = _CHANGED.findall(answer.stdout + answer.stderr)
+        if answer.status:
+            failure = f"qmod exited with {answer.status}: {answer.complaint}"
+            # qmod applies a list in part. Left so, a retry would take those for someone else's.
+            try:
+                self._enable(changed)
+            except SchedulerError:
+                failure += f"; {', '.join(changed)} stayed disabled"
+            raise SchedulerError(failure)
+        return changed
+
+    def release(self, node: str, parts: Sequence[str]) -> None:
+        self._enable([name for name in self._instances(node, disabled=True) if name in parts])
+
+    def _enable(self, instances: list[str]) -> None:
+        if instances:
+            output(self.site, "qmod", "-e", *instances)
+
+    def _instances(self, node: str, disabled: bool) -> list[str]:
+        host = self._host(node)
+        return [f"{each.queue}@{host.name}" for each in host.instances if each.disabled == disabled]
+
+    def _host(self, node: str) -> Host:
+        found = hosts(self.site, "-h", one_node(node))
+        if len(found) != 1:
+            raise SchedulerError(f"{node} is not one Grid Engine host with a queue")
+        return found[0]
+
+
+CONTROL = GridEngineControl
