@@ -1,3 +1,4 @@
-from batchguard_schedulers.reader import Reader
+from batchguard_schedulers.slurm.jobcomp import JobcompReader
+from batchguard_schedulers.slurm.sacct import SacctReader
 
-READERS: list[type[Reader]] = []
+READERS = (JobcompReader, SacctReader)

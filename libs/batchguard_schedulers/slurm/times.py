@@ -1,0 +1,75 @@
+"""Slurm's times and durations."""
+
+import re
+from datetime import datetime, tzinfo
+
+from batchguard_events.jobs import LAST_TIME
+from batchguard_schedulers.clock import epoch, seconds
+
+NO_TIME = frozenset(("", "Unknown", "unknown", "None", "none", "N/A", "NONE", "UNKNOWN", "0"))
+
+_INTO_HOUR = {f":{m:02d}:{s:02d}": 60 * m + s for m in range(60) for s in range(60)}
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ](\d\d?)(:\d\d:\d\d.*)")
+_DURATION = re.compile(r"(?:(\d{1,6})-)?((?:\d{1,9}:){0,2}\d{1,12})([.,]\d{1,9})?", re.ASCII)
+
+
+def duration(text: str) -> float | None:
+    """Seconds in `[days-][hours:]minutes:seconds[.fraction]`; None for UNLIMITED and the like."""
+    if not (match := _DURATION.fullmatch(text)):
+        return None
+    days, clock, fraction = match.groups()
+    return int(days or 0) * 86400 + seconds(clock) + (float("." + fraction[1:]) if fraction else 0)
+
+
+def time_limit(text: str) -> int | None:
+    """Seconds in a limit, which as a bare number is in minutes."""
+    length = duration(text)
+    return None if length is None else int(length) * (60 if text.isdigit() else 1)
+
+
+class Times:
+    """Reads epoch seconds, and wall-clock times in one zone."""
+
+    def __init__(self, zone: tzinfo | None) -> None:
+        self.zone = zone
+        self._hours: dict[str, int] = {}
+
+    def usual(self, text: str) -> int | None:
+        """The time, if it needs no thought: epoch seconds, or in an hour that was seen before."""
+        if (hour := self._hours.get(text[:13])) and (into := _INTO_HOUR.get(text[13:])) is not None:
+            return hour + into
+        return int(text) if len(text) == 10 and text.isdecimal() else None
+
+    def readings(self, text: str) -> tuple[int, ...]:
+        """No time, one, or in the hour that repeats two, in order. Raises ValueError."""
+        if text in NO_TIME:
+            return ()
+        if usual := self.usual(text):
+            return (usual,)
+        try:
+            found = (int(text),) if text.isdecimal() else self._wall_clock(text)
+        except (ValueError, OverflowError, OSError):
+            raise ValueError(
+                f"{text[:40]!r} is not a time like 2027-01-31T14:42:54, nor epoch seconds"
+            ) from None
+        if found[0] < 0 or found[-1] > LAST_TIME:
+            raise ValueError(f"the time {text[:40]!r} is out of range")
+        return found
+
+    def _wall_clock(self, text: str) -> tuple[int, ...]:
+        if not (match := _YEAR_FIRST.fullmatch(text)):
+            raise ValueError
+        wall = datetime.fromisoformat("{}-{:0>2}-{:0>2}T{:0>2}{}".format(*match.groups()))
+        found = self._both(wall)
+        if (into := _INTO_HOUR.get(text[13:])) is not None:
+            hour = found[0] - into
+            edges = wall.replace(minute=0, second=0), wall.replace(minute=59, second=59)
+            steady = [self._both(edge) for edge in edges] == [(hour,), (hour + 3599,)]
+            if steady and 0 < hour < LAST_TIME - 3600:
+                if len(self._hours) > 20_000:
+                    self._hours.clear()
+                self._hours[text[:13]] = hour
+        return found
+
+    def _both(self, wall: datetime) -> tuple[int, ...]:
+        return tuple(sorted({epoch(wall, self.zone, near) for near in (0, LAST_TIME)}))
