@@ -82,14 +82,12 @@ def _state(letters: str) -> JobState:
 def _job(site: Site, element: Element) -> QueuedJob:
     job = fields(element)
     requests = named(element, "hard_request")
-    project = job.get("JB_project", "")
     return QueuedJob(
         id=job_id(job["JB_job_number"], job.get("tasks")),
         user=job["JB_owner"],
         state=_state(job["state"]),
         name=job["JB_name"],
-        group=project,
-        account=project,
+        account=job.get("JB_project", ""),
         slots=int(job["slots"]),
         tasks=sum(map(_task_count, job.get("tasks", "1").split(","))),
         submitted=moment(site, job.get("JB_submission_time")),
@@ -129,15 +127,14 @@ def _complete(site: Site, found: list[QueuedJob]) -> None:
     """
     numbers = [job.id.partition(".")[0] for job in found]
     pairs = list(zip(numbers, found, strict=True))
-    stand_ins = {job.user: number for number, job in pairs if not job.group}
+    stand_ins = {job.user: number for number, job in pairs}
     wanted = {number for number, job in pairs if job.submitted is None}
     details = _details(site, wanted.union(stand_ins.values()))
     for number, job in pairs:
         own = details.get(number)
         if own and job.submitted is None:
             job.submitted = epoch_seconds(int(own["JB_submission_time"]))
-        if not job.group:
-            job.group = (own or details.get(stand_ins[job.user], {})).get("JB_group", "")
+        job.group = (own or details.get(stand_ins[job.user], {})).get("JB_group", "")
 
 
 def _details(site: Site, numbers: Iterable[str]) -> dict[str, dict[str, str]]:

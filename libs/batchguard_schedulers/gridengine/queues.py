@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from batchguard_schedulers.gridengine.client import output, reading, settings
 from batchguard_schedulers.gridengine.hosts import Host, Instance, hosts
 from batchguard_schedulers.gridengine.units import time_limit
-from batchguard_schedulers.model import Queue
+from batchguard_schedulers.model import Access, Queue
 from batchguard_schedulers.site import Site
 
 Settings = dict[str, str]
 
 _LIMITS = ("h_rt", "s_rt", "h_cpu", "s_cpu")
-_DETAILS = ("seq_no", "qtype", "pe_list", "user_lists", "xuser_lists", "projects", "xprojects")
+_ACLS = ("user_lists", "xuser_lists")
+_DETAILS = ("seq_no", "qtype", "pe_list", *_ACLS)
 
 
 def queues(site: Site) -> list[Queue]:
@@ -37,6 +38,13 @@ def queues(site: Site) -> list[Queue]:
         }
         max_jobs = int(show("-sconf")[0]["max_jobs"]) or None
         per_user = int(show("-ssconf")[0]["maxujobs"]) or None
+        used = {
+            name for config in configs.values() for key in _ACLS for name in _names(config[key])
+        }
+        members = {
+            acl["name"]: _names(acl["entries"])
+            for acl in (show("-su", ",".join(sorted(used))) if used else [])
+        }
         result = []
         for name, config in configs.items():
             in_force = (
@@ -46,6 +54,7 @@ def queues(site: Site) -> list[Queue]:
             )
             queue = _queue(config, placed[name], in_force)
             queue.max_jobs, queue.max_running_per_user = max_jobs, per_user
+            queue.users, queue.groups = _access(config, members)
             result.append(queue)
         return result
 
@@ -67,6 +76,7 @@ def _queue(config: Settings, placed: list[tuple[Host, Instance]], limits: list[S
         default_cpu=default_cpu,
         max_running=slots,
         priority=int(_default(config["priority"])),
+        accounts=Access(_names(config["projects"]), _names(config["xprojects"])),
         details={key: config[key] for key in _DETAILS if config.get(key, "NONE") != "NONE"},
     )
 
@@ -79,6 +89,23 @@ def _span(configs: Iterable[Settings], hard: str, soft: str) -> tuple[int | None
     }
     finite = [limit for limit in limits if limit is not None]
     return min(finite, default=None), None if None in limits else max(finite)
+
+
+def _access(config: Settings, members: dict[str, tuple[str, ...]]) -> tuple[Access, Access]:
+    """For users and for Unix groups, which access lists mix as `alice,@atlas`."""
+    users, groups = [], []
+    for key in _ACLS:
+        entries = [entry for name in _names(config[key]) for entry in members[name]]
+        users.append(tuple(entry for entry in entries if not entry.startswith("@")))
+        groups.append(tuple(entry[1:] for entry in entries if entry.startswith("@")))
+    if users[0] and groups[0]:  # either is enough, so neither alone shuts anyone out
+        users[0] = groups[0] = ()
+    return Access(*users), Access(*groups)
+
+
+def _names(setting: str) -> tuple[str, ...]:
+    """A list that differs between hosts is no rule for the whole queue."""
+    return () if setting == "NONE" or "[" in setting else tuple(setting.replace(",", " ").split())
 
 
 def _default(setting: str) -> str:
