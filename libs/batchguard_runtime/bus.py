@@ -23,12 +23,9 @@ from nats.aio.client import Client
 from nats.js.api import RawStreamMsg
 from nats.js.errors import APIError, NotFoundError
 
-from batchguard_events.actions import NodeAction
 from batchguard_events.errors import BatchguardError
-from batchguard_events.notices import Notice
-from batchguard_events.verdicts import NodeVerdict
 from batchguard_runtime.cursor import TRANSIENT, Cursor
-from batchguard_runtime.layout import Stream, subject_of
+from batchguard_runtime.layout import Single, Stream, stream_of, subject_of
 
 T = TypeVar("T")
 WRONG_LAST_SEQUENCE = (10071, 10164)
@@ -77,9 +74,9 @@ class Bus:
         finally:
             self._failing.discard(token)
 
-    async def publish(self, event: NodeVerdict | NodeAction | Notice, id: str | None = None) -> int:
+    async def publish(self, event: Single, id: str | None = None) -> int:
         """Store one event. Returns its sequence number."""
-        id = id or getattr(event, "id", None) or uuid4().hex
+        id = id or event.id or uuid4().hex
         # Ids hold users' text, which a header must not.
         digest = sha256(f"{event.cluster}/{id}".encode()).hexdigest()
         return await self.send(subject_of(event), msgspec.json.encode(event), id=digest)
@@ -95,7 +92,8 @@ class Bus:
         """Store one message; given `after`, only if that is the last on its subject (0: none)."""
         if len(data) > LARGEST_MESSAGE:
             raise BrokerError(f"{len(data)} bytes are too many for one message on {subject}")
-        headers = {**(headers or {}), "Nats-Msg-Id": id or uuid4().hex}
+        id = id or uuid4().hex
+        headers = {**(headers or {}), "Nats-Msg-Id": id}
         if after is not None:
             headers["Nats-Expected-Last-Subject-Sequence"] = str(after)
 
@@ -103,9 +101,13 @@ class Bus:
             try:
                 return (await self.js.publish(subject, data, headers=headers)).seq
             except APIError as error:
-                if error.err_code in WRONG_LAST_SEQUENCE:
-                    raise ConflictError(subject) from None
-                raise
+                if error.err_code not in WRONG_LAST_SEQUENCE:
+                    raise
+            # A write conflicts with its own retry, if only the acknowledgement was lost.
+            first = await self.message(stream_of(subject), subject, after)
+            if first and first.seq and (first.headers or {}).get("Nats-Msg-Id") == id:
+                return first.seq
+            raise ConflictError(subject)
 
         return await self.retry(f"store {subject}", attempt)
 

@@ -23,6 +23,7 @@ from typing import Generic, TypeVar
 import structlog
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo
+from nats.js.errors import NotFoundError
 from prometheus_client import Gauge
 
 from batchguard_runtime.cursor import TRANSIENT
@@ -77,9 +78,11 @@ async def deliveries(
     )
 
     async def declare() -> ConsumerInfo:
-        with suppress(*TRANSIENT):
-            return await bus.js.consumer_info(stream.name, name)
-        return await bus.js.add_consumer(stream.name, config)
+        try:
+            info: ConsumerInfo = await bus.js.consumer_info(stream.name, name)
+        except NotFoundError:
+            info = await bus.js.add_consumer(stream.name, config)
+        return info
 
     async def settled() -> bool:
         info = await bus.retry(f"deliver {stream.name} to {name}", declare)

@@ -8,13 +8,14 @@ from typing import Generic, NamedTuple, TypeVar, get_args
 
 from nats.js.api import DiscardPolicy, StorageType, StreamConfig
 
-from batchguard_events.actions import NodeAction
+from batchguard_events.actions import NodeAction, Switch
 from batchguard_events.jobs import JobEvent
 from batchguard_events.notices import Notice
 from batchguard_events.verdicts import NodeVerdict
 from batchguard_runtime.config.broker import Broker, Role, Service
 
 E = TypeVar("E")
+Single = NodeVerdict | NodeAction | Switch | Notice  # one a message
 DAY = 86400
 MEGABYTE = 1024 * 1024
 SERVICES: tuple[Service, ...] = get_args(Service)
@@ -35,14 +36,14 @@ class Stream(NamedTuple, Generic[E]):
 
 JOBS: Stream[JobEvent] = Stream("jobs", JobEvent)  # a message is a batch, one event a line
 VERDICTS: Stream[NodeVerdict] = Stream("verdicts", NodeVerdict, ".*")
-ACTIONS: Stream[NodeAction] = Stream("actions", NodeAction)
+ACTIONS: Stream[NodeAction | Switch] = Stream("actions", NodeAction | Switch)
 NOTICES: Stream[Notice] = Stream("notices", Notice)
 
 
-def subject_of(event: NodeVerdict | NodeAction | Notice) -> str:
+def subject_of(event: Single) -> str:
     if isinstance(event, NodeVerdict):
         return VERDICTS.subject(event.cluster).replace("*", event.state)
-    return (ACTIONS if isinstance(event, NodeAction) else NOTICES).subject(event.cluster)
+    return (NOTICES if isinstance(event, Notice) else ACTIONS).subject(event.cluster)
 
 
 def bucket_stream(owner: Service) -> str:
@@ -51,6 +52,11 @@ def bucket_stream(owner: Service) -> str:
 
 def key_subject(owner: Service, key: str) -> str:
     return f"$KV.batchguard_{owner}.{key}"
+
+
+def stream_of(subject: str) -> str:
+    first, second, third, *_ = subject.split(".")
+    return f"KV_{second}" if first == "$KV" else Stream(third, None).name
 
 
 def inbox(role: Role) -> str:

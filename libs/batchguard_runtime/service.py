@@ -21,6 +21,17 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 
+async def together(*works: Awaitable[object]) -> None:
+    """Run them until all have ended. If one raises, the rest are cancelled."""
+    tasks = [asyncio.ensure_future(work) for work in works]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
 class Health:
     """/health answers 503 while any part has a problem."""
 

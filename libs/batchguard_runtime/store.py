@@ -1,4 +1,4 @@
-"""Stored values with a format version and compare-and-set, in the bucket of the service that owns them.
+"""Values with a format version and compare-and-set, in the bucket of the service that owns them.
 
     ledger = Stored(bus, "actuator", f"ledger.{cluster}", Ledger)    # any type msgspec encodes
     value, revision = await ledger.get()        # (None, 0) if there is none
@@ -57,16 +57,8 @@ class Stored(Generic[T]):
             raise DamagedError(f"{self.subject} cannot be read: {error}") from None
 
     async def put(self, value: T, revision: int) -> int:
-        encode, id = msgspec.json.encode, uuid4().hex
-        data = encode(Envelope(self.version, Raw(encode(value))))
-        try:
-            return await self.bus.send(self.subject, data, id=id, after=revision)
-        except ConflictError:
-            # Our own write conflicts with its retry, if only the acknowledgement was lost.
-            last = await self.bus.message(self.stream, self.subject)
-            if last and last.seq and (last.headers or {}).get("Nats-Msg-Id") == id:
-                return last.seq
-            raise
+        data = msgspec.json.encode(Envelope(self.version, Raw(msgspec.json.encode(value))))
+        return await self.bus.send(self.subject, data, after=revision)
 
     async def update(self, change: Callable[[T], R], default: Callable[[], T]) -> R:
         """Returns what `change` returned the time it held. Writes nothing if nothing changed."""

@@ -1,0 +1,1 @@
+"""Follows each cluster's source and publishes its jobs, each once."""

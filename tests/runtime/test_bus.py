@@ -14,7 +14,7 @@ from batchguard_runtime.formats import NewerFormatError
 from batchguard_runtime.layout import NOTICES, bucket_stream
 from batchguard_runtime.leases import share
 from batchguard_runtime.store import Large, Stored
-from tests.support.broker import broker, eventually, serving, stored  # noqa: F401
+from tests.support.broker import eventually, serving, stored
 
 
 def notice(about, cluster="main", **more):

@@ -1,4 +1,4 @@
-"""A real nats-server. Import the fixtures that a test module uses:
+"""A real nats-server. A folder's conftest.py imports the fixture:
 
 from tests.support.broker import broker  # noqa: F401
 
@@ -88,7 +88,7 @@ async def serving(serve, config, role, **options):
             await asyncio.wait_for(task, 15)
 
 
-async def eventually(probe, timeout=30):
+async def eventually(probe, timeout=30):  # noqa: ASYNC109
     """The first true result of `probe`, which may be async."""
     deadline = time.monotonic() + timeout
     while True:
