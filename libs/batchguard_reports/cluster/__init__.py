@@ -1,0 +1,1 @@
+"""A cluster's present state, summed up by cluster, queue and user."""
