@@ -91,6 +91,8 @@ class Accounting(Reader):
             try:
                 if not closed:
                     raise ValueError("a quote is not closed")
+                if "\r" in record and '\r"JOB_FINISH" ' in record:
+                    raise ValueError("lines end in a bare carriage return")
                 if match := _FINISH.match(record):
                     jobs.append(self._job(match))
                 elif record.startswith('"JOB_FINISH"'):

@@ -38,7 +38,7 @@ _JOB_STATES: dict[str, JobState] = {
 
 
 class LsfState(State):
-    commands = ("bhosts", "bjobs", "bqueues", "bmgroup")
+    commands = ("bhosts", "bjobs", "bqueues", "bmgroup", "lsid")
 
     def nodes(self) -> list[Node]:
         nodes = hosts(self.site)

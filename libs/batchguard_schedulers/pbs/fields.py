@@ -26,7 +26,7 @@ USUAL = re.compile(
     r"(?:( owner=)[^ ]*+|) exec_host=([^ ]*+)(?:( exec_vnode=)[^ ]*+|)"
     r"(?(2)(.*+)|(.*) session=[^ ]*+ (?:total_execution_slots=[^ ]*+ unique_node_count=[^ ]*+ |)"
     r"end=([^ ]++) Exit_status=([^ ]++) (?:resources_used\.cpupercent=[^ ]*+ |)"
-    r"resources_used\.cput=([^ ]++)[^w]*+walltime=([^ ]++)"
+    r"resources_used\.cput=([^ ]++)[^w]{0,999}+walltime=([^ ]++)"
     r"(?: eligible_time=[^ ]*+|)(?: run_count=([^ ]++)|) ?)",
     re.DOTALL,
 )
@@ -38,7 +38,7 @@ HEADER = re.compile(
 _ANOTHER_RECORD = re.compile(r":\d\d;[A-Za-z];[^;\s]++;user=")
 _AFTER_NAME = re.compile(r" queue=[^ ]*+ (?:resv[^ ]*+ )*ctime=")
 _USER = re.compile(r"(?:^| )user=([^ ]*)")
-_QUOTED = re.compile(r' (?:account|project)="[^"]*+"')
+_QUOTED_OR_NAME = re.compile(r' (?:account|project)="[^"]*+"| jobname=(.*)')
 _PLACE = re.compile(r"( owner=[^ ]*+)? exec_host=([^ ]*+)( exec_vnode=)?")
 _REQUEST = "Resource_List."
 _SERVERS_OWN = frozenset(["queue", "ctime", "start", "exec_host", "session", "end", "Exit_status"])
@@ -55,7 +55,7 @@ def unusual(stamp: str, kind: str, job_id: str, body: str) -> Row:
         head, tail = body.partition(" queue=")[0], body
     fields = _pairs(tail)
     user = _USER.search(head)
-    name = _QUOTED.sub("", head, 2).partition(" jobname=")[2] or fields.get("jobname", "")
+    name = "".join(_QUOTED_OR_NAME.findall(head)) or fields.get("jobname", "")
     if "session" in fields:  # what comes before it may be the user's
         ending = _pairs(tail.partition(" session=")[2])
     else:

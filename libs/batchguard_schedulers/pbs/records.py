@@ -170,7 +170,8 @@ class Accounting(Reader):
             job_id, user, name, queue, tuple(nodes), submitted, start, max(at, start or 0), outcome,
             None, None, cores, attempt, pinned,
         )  # fmt: skip
-        self._note_end(job)
+        if start or outcome == "requeued":  # else it may have an E record to come
+            self._note_end(job)
         return job
 
     def _note_end(self, job: Job) -> None:
