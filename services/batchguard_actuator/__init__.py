@@ -1,0 +1,1 @@
+"""Drains and releases nodes, within limits."""

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from batchguard_schedulers import SCHEDULERS
 from batchguard_schedulers.custom import Commands
 from batchguard_schedulers.hostlist import expand
 
@@ -29,14 +28,10 @@ class Acting(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
     probation: str = ""  # the first hold, as a duration; empty leaves each release to a person
     attempts: Annotated[int, Meta(ge=1, le=10)] = 3
     watch_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 5  # between looks at drained nodes
-    backend: str = ""  # the scheduler behind ARC
     commands: Commands = Commands()
 
     def __post_init__(self) -> None:
         _ = self.protected_nodes, self.first_hold
-        backends = [name for name in SCHEDULERS if name != "arc"]
-        if self.backend and self.backend not in backends:
-            raise ValueError(f"`backend` must be one of {', '.join(backends)}")
 
     @property
     def protected_nodes(self) -> list[str]:
