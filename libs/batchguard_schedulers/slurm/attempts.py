@@ -7,12 +7,12 @@ from typing import Any
 
 from batchguard_events.jobs import LAST_TIME, Job, Outcome
 from batchguard_schedulers.hostlist import expand
-from batchguard_schedulers.slurm.times import Times, duration, time_limit
+from batchguard_schedulers.slurm.times import INTO_HOUR, Times, duration, in_epoch, time_limit
 
 OUTCOMES: dict[str, Outcome] = {
     "COMPLETED": "ok",
     "FAILED": "failed",
-    "OUT_OF_MEMORY": "failed",
+    "OUT_OF_MEMORY": "limit",
     "NODE_FAIL": "node-failed",
     "BOOT_FAIL": "node-failed",
     "LAUNCH_FAILED": "node-failed",
@@ -51,7 +51,7 @@ def exit_code(text: str) -> int | None:
 
 
 @lru_cache(maxsize=1024)
-def _ending(state: str, code: str, derived: str) -> tuple[Outcome | None, int | None, bool]:
+def ending(state: str, code: str, derived: str) -> tuple[Outcome | None, int | None, bool]:
     """The outcome, the exit code, and whether another attempt may follow."""
     state = state.upper().partition(" ")[0]  # CANCELLED by 1000
     if state in UNFINISHED:
@@ -85,13 +85,18 @@ class Attempts:
         elapsed: str = "",
     ) -> Job | None:  # fmt: skip
         """None if the job has not ended. Raises ValueError."""
-        outcome, status, may_run_again = _ending(state, code, derived)
+        outcome, status, may_run_again = ending(state, code, derived)
         if not outcome:
             return None
         nodes = self._hosts.get(node_list) or self._new_hosts(node_list)
-        usual = self.times.usual
-        submitted, started, ended = usual(submit), usual(start), usual(end)
-        if not (ended and started and (submitted or not submit) and started <= ended):
+        hours = self.times.hours
+        try:
+            submitted = hours[submit[:13]] + INTO_HOUR[submit[13:]] if submit else None
+            started: int | None = hours[start[:13]] + INTO_HOUR[start[13:]]
+            ended = hours[end[:13]] + INTO_HOUR[end[13:]]
+        except KeyError:
+            submitted, started, ended = in_epoch(submit), in_epoch(start), in_epoch(end) or 0
+        if not (started and started <= ended and (submitted or not submit)):
             submitted, started, ended = self._unusual(submit, start if nodes else "", end, elapsed)
         self.memory["latest"] = ended
         if not nodes:
@@ -101,7 +106,7 @@ class Attempts:
         rerun = may_run_again or job_id in self._reruns
         return Job(
             job_id, user, name, queue, nodes, submitted, started, ended, outcome, status, None,
-            (int(cores[:9]) or 1) if cores.isdecimal() else 1,
+            1 if cores == "1" or not cores.isdecimal() else int(cores[:9]) or 1,
             self._attempt(job_id, ended) if rerun else 1,
         )  # fmt: skip
 

@@ -25,6 +25,8 @@ def attempts_in(row: Sequence[str], attempts: Attempts, earlier: Sequence[Job]) 
     """
     job_id = row[0]
     if not job_id.isdecimal():
+        if job_id.endswith((".batch", ".extern")):  # the job's own row tells all about these
+            return ()
         if step := _STEP(job_id):
             if step[2][0].isdigit() and earlier and earlier[-1].id == step[1]:
                 _apply_step(earlier[-1], row[3].upper(), exit_code(row[12]))

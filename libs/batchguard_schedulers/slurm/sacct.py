@@ -90,7 +90,7 @@ class SacctReader(Reader):
             elif _BARE_ROW.match(line):
                 raise BatchguardError(
                     "sacct output without a header: pass --columns with the fields given to"
-                    " sacct -o, in their order, such as --columns JobID,User,State,Start,End,NodeList"
+                    " sacct -o, in their order, such as JobID,User,State,Start,End,NodeList"
                 )
         return self._columns
 

@@ -8,13 +8,15 @@ from batchguard_schedulers.clock import epoch, seconds
 
 NO_TIME = frozenset(("", "Unknown", "unknown", "None", "none", "N/A", "NONE", "UNKNOWN", "0"))
 
-_INTO_HOUR = {f":{m:02d}:{s:02d}": 60 * m + s for m in range(60) for s in range(60)}
+INTO_HOUR = {f":{m:02d}:{s:02d}": 60 * m + s for m in range(60) for s in range(60)}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ](\d\d?)(:\d\d:\d\d.*)")
 _DURATION = re.compile(r"(?:(\d{1,6})-)?((?:\d{1,9}:){0,2}\d{1,12})([.,]\d{1,9})?", re.ASCII)
 
 
 def duration(text: str) -> float | None:
     """Seconds in `[days-][hours:]minutes:seconds[.fraction]`; None for UNLIMITED and the like."""
+    if text[-6:] in INTO_HOUR and len(text) == 8 and text[:2].isdecimal():
+        return int(text[:2]) * 3600 + INTO_HOUR[text[2:]]
     if not (match := _DURATION.fullmatch(text)):
         return None
     days, clock, fraction = match.groups()
@@ -27,25 +29,23 @@ def time_limit(text: str) -> int | None:
     return None if length is None else int(length) * (60 if text.isdigit() else 1)
 
 
+def in_epoch(text: str) -> int | None:
+    return int(text) if len(text) == 10 and text.isdecimal() else None
+
+
 class Times:
     """Reads epoch seconds, and wall-clock times in one zone."""
 
     def __init__(self, zone: tzinfo | None) -> None:
         self.zone = zone
-        self._hours: dict[str, int] = {}
-
-    def usual(self, text: str) -> int | None:
-        """The time, if it needs no thought: epoch seconds, or in an hour that was seen before."""
-        if (hour := self._hours.get(text[:13])) and (into := _INTO_HOUR.get(text[13:])) is not None:
-            return hour + into
-        return int(text) if len(text) == 10 and text.isdecimal() else None
+        self.hours: dict[str, int] = {}  # `2027-01-31T14` to its start, unless the clocks change
 
     def readings(self, text: str) -> tuple[int, ...]:
         """No time, one, or in the hour that repeats two, in order. Raises ValueError."""
         if text in NO_TIME:
             return ()
-        if usual := self.usual(text):
-            return (usual,)
+        if text[:13] in self.hours and text[13:] in INTO_HOUR:
+            return (self.hours[text[:13]] + INTO_HOUR[text[13:]],)
         try:
             found = (int(text),) if text.isdecimal() else self._wall_clock(text)
         except (ValueError, OverflowError, OSError):
@@ -61,14 +61,14 @@ class Times:
             raise ValueError
         wall = datetime.fromisoformat("{}-{:0>2}-{:0>2}T{:0>2}{}".format(*match.groups()))
         found = self._both(wall)
-        if (into := _INTO_HOUR.get(text[13:])) is not None:
+        if (into := INTO_HOUR.get(text[13:])) is not None:
             hour = found[0] - into
             edges = wall.replace(minute=0, second=0), wall.replace(minute=59, second=59)
             steady = [self._both(edge) for edge in edges] == [(hour,), (hour + 3599,)]
             if steady and 0 < hour < LAST_TIME - 3600:
-                if len(self._hours) > 20_000:
-                    self._hours.clear()
-                self._hours[text[:13]] = hour
+                if len(self.hours) > 20_000:
+                    self.hours.clear()
+                self.hours[text[:13]] = hour
         return found
 
     def _both(self, wall: datetime) -> tuple[int, ...]:
