@@ -1,0 +1,141 @@
+"""The case against a node since one onset, and its score."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from batchguard_detection import odds
+from batchguard_detection.runs import Run
+from batchguard_detection.symptoms import CLEAN, HARMED, Gauge
+from batchguard_detection.witnesses import Elsewhere, Reading, Submission, by_submission, votes
+
+# Log odds against the work, or the cluster, breaking just after the last witness started.
+SUDDEN_BREAK = 6.0
+# Each other node that has failed since then makes that more likely by this much.
+NEW_SUFFERER = 3.0
+# A user who breaks one submission often breaks the next: only the strongest counts in full.
+SAME_USER = 0.5
+# Neighbouring tasks land on one node together, and often share a fate for reasons of their own.
+SAME_WAVE = 0.5
+SAME_LATE_WAVE = 0.2
+WAVE = 30  # seconds between late ends that are one event, such as a crash
+PAST_RUNS = 24
+UNTOLD = -(10**18)
+
+
+class Case(Struct):
+    victims: list[Run]  # by start
+    clean: list[Run]  # here, since the onset
+    gauge: Gauge
+    share: float  # of its jobs that the node is accused of harming
+    score: float = 0  # log odds that the node is at fault
+    score_unaided: float = 0  # the same, had nothing else broken at that time
+    witnesses: list[Run] = []  # did well elsewhere while the victims were starting here
+    vouched: int = 0  # victims whose own submission has such a witness
+    sufferers: int = 0  # other nodes on which the work only failed meanwhile
+    submissions: list[Submission] = []
+
+    @property
+    def witness_nodes(self) -> list[str]:
+        return sorted({run.nodes[0] for run in self.witnesses})
+
+
+class _Group(Struct):
+    """One submission's part in a case."""
+
+    victims: list[Run]
+    clean: int
+    readings: list[Reading]
+    rates: odds.Belief
+
+
+def waves(victims: Sequence[Run], gauge: Gauge) -> int:
+    """On how many separate occasions the victims were harmed."""
+    if not gauge.late:
+        return len({run.start for run in victims})
+    count, last = 0, UNTOLD
+    for end in sorted(run.end for run in victims):
+        count += end - last > WAVE
+        last = end
+    return count
+
+
+def weigh(case: Case, elsewhere: Elsewhere) -> Case:
+    """Score a case by what the victims' own submissions do on other nodes."""
+    onset, latest = case.victims[0].start, case.victims[-1].start
+    groups, spare = [], case.clean
+    for submission, victims in by_submission(case.victims):
+        case.submissions.append(submission)
+        readings, past = [], Counter[int]()
+        for reading in elsewhere.of_workload(submission.work, case.gauge):
+            run, standing = reading
+            if submission.first <= run.submitted <= submission.last and run.start >= onset:
+                # Work that does well only after the last victim may simply have been mended.
+                if run.start <= latest or standing == HARMED:
+                    readings.append(reading)
+            elif past.total() < PAST_RUNS:
+                past[standing] += 1
+        rest = [run for run in spare if run.work != submission.work]
+        rates = odds.belief(votes(readings).values(), (past[HARMED], past[CLEAN]))
+        groups.append(_Group(victims, len(spare) - len(rest), readings, rates))
+        spare = rest
+    return _conclude(case, groups, len(spare))
+
+
+def weigh_launch_failures(case: Case, elsewhere: Elsewhere) -> Case:
+    """Where the scheduler itself blames the node, any work that starts elsewhere is a witness."""
+    readings = elsewhere.of_any_work(case.victims[0].start, case.gauge)
+    rates = odds.belief(votes(readings).values(), (0, 0))
+    case.submissions = [submission for submission, _ in by_submission(case.victims)]
+    return _conclude(case, [_Group(case.victims, len(case.clean), readings, rates)], 0)
+
+
+def _conclude(case: Case, groups: list[_Group], other_clean: int) -> Case:
+    readings = [reading for group in groups for reading in group.readings]
+    case.witnesses = [run for run, standing in readings if standing == CLEAN]
+    case.sufferers = sum(not clean for _, clean in votes(readings).values())
+    scores = []
+    for group in groups:
+        last_good, bar = _sudden_break(group.readings)
+        score = _score(case, group, group.victims)
+        if last_good != UNTOLD:
+            case.vouched += len(group.victims)
+            score = min(score, bar + _score(case, group, _until(group.victims, last_good)))
+        scores.append(score)
+    in_favour = odds.log_odds(0, other_clean, odds.belief((), (0, 0)), case.share)
+    case.score_unaided = _combined(groups, scores) + in_favour
+    last_good, bar = _sudden_break(readings)
+    early = [
+        min(score, _score(case, group, _until(group.victims, last_good)))
+        for group, score in zip(groups, scores, strict=True)
+    ]
+    case.score = min(case.score_unaided, bar + _combined(groups, early) + in_favour)
+    return case
+
+
+def _sudden_break(readings: list[Reading]) -> tuple[int, float]:
+    """When the last witness started, and the log odds against all having failed since."""
+    last_good = max((run.start for run, standing in readings if standing == CLEAN), default=UNTOLD)
+    harmed = [run for run, standing in readings if standing == HARMED]
+    before = {run.nodes[0] for run in harmed if run.start < last_good}
+    since = {run.nodes[0] for run in harmed} - before
+    return last_good, max(0, SUDDEN_BREAK - NEW_SUFFERER * len(since))
+
+
+def _until(victims: list[Run], time: int) -> list[Run]:
+    return [run for run in victims if run.start <= time]
+
+
+def _score(case: Case, group: _Group, victims: list[Run]) -> float:
+    apart = waves(victims, case.gauge)
+    harmed = apart + (len(victims) - apart) * (SAME_LATE_WAVE if case.gauge.late else SAME_WAVE)
+    return odds.log_odds(harmed, group.clean, group.rates, case.share)
+
+
+def _combined(groups: list[_Group], scores: list[float]) -> float:
+    total, heard = 0.0, set()
+    for score, user in sorted(zip(scores, (g.victims[0].user for g in groups), strict=True))[::-1]:
+        total += score * SAME_USER if user in heard and score > 0 else score
+        heard.add(user)
+    return total

@@ -1,0 +1,85 @@
+"""How much better a faulty node explains the victims than the work itself does."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from math import exp, log
+
+# How often a submission's jobs show a symptom on good nodes, and how common each such rate is.
+# The last is a submission that is broken outright.
+RATES = (
+    (0.002, 0.52),
+    (0.01, 0.2),
+    (0.04, 0.12),
+    (0.12, 0.07),
+    (0.3, 0.04),
+    (0.6, 0.02),
+    (0.97, 0.03),
+)
+# The share of the witnesses that are faulty themselves: a stray one, or a whole rack.
+ACCOMPLICES = ((0.02, 0.98), (0.3, 0.02))
+# The share of its jobs that a faulty node harms.
+SURE = 0.97
+FLAKY = 0.5
+# Jobs of one submission are not independent: more than this many add nothing.
+MOST_JOBS = 12
+MOST_JOBS_FLAKY = 30
+MOST_A_WITNESS = 4
+# How likely a submission is to behave unlike the workload's others.
+DEPARTURE = 0.15
+
+Vote = tuple[int, int]  # one node's harmed and clean runs
+Belief = tuple[float, ...]  # the probability of each of RATES
+
+
+def belief(votes: Iterable[Vote], earlier: Vote) -> Belief:
+    """The work's own symptom rate, from its witnesses and from the workload's `earlier` runs."""
+    tally = Counter(_one_voice(*vote) for vote in votes)
+    return _belief(tuple(sorted(tally.items())), earlier)
+
+
+def log_odds(harmed: float, clean: float, rates: Belief, share: float) -> float:
+    scale = min(1, (MOST_JOBS if share == SURE else MOST_JOBS_FLAKY) / (harmed + clean or 1))
+    harmed, clean = harmed * scale, clean * scale
+    by_work = by_node = 0.0
+    for (rate, _), weight in zip(RATES, rates, strict=True):
+        by_work += weight * rate**harmed * (1 - rate) ** clean
+        faulty = max(rate, share)
+        by_node += weight * faulty**harmed * (1 - faulty) ** clean
+    return log(by_node / by_work)
+
+
+def _one_voice(harmed: int, clean: int) -> tuple[float, float]:
+    """A node's vote, scaled so that a busy node cannot outvote the others."""
+    if not harmed:
+        return 0, min(2, (1 + clean) / 2)
+    scale = min(1, MOST_A_WITNESS / (harmed + clean))
+    return round(harmed * scale, 1) or 0.1, clean and (round(clean * scale, 1) or 0.1)
+
+
+@lru_cache(maxsize=4096)
+def _belief(votes: tuple[tuple[tuple[float, float], int], ...], earlier: Vote) -> Belief:
+    weights = []
+    for (rate, _), prior in zip(RATES, _prior(*earlier), strict=True):
+        likelihood = 0.0
+        for faulty, chance in ACCOMPLICES:
+            logs = 0.0
+            for (harmed, clean), nodes in votes:
+                good = (1 - faulty) * rate**harmed * (1 - rate) ** clean
+                logs += nodes * log(good + (0 if clean else faulty))
+            likelihood += chance * exp(logs)
+        weights.append(prior * likelihood)
+    total = sum(weights)
+    return tuple(weight / total for weight in weights)
+
+
+@lru_cache(maxsize=1024)
+def _prior(harmed: int, clean: int) -> Belief:
+    fits = [prior * rate**harmed * (1 - rate) ** clean for rate, prior in RATES]
+    total = sum(fits)
+    mixed = [
+        (1 - DEPARTURE) * fit / total + DEPARTURE * prior
+        for fit, (_, prior) in zip(fits, RATES, strict=True)
+    ]
+    # A good past makes it no less likely that the user has just broken the script.
+    return (*mixed[:-1], max(mixed[-1], RATES[-1][1]))
