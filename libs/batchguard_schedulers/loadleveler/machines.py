@@ -132,6 +132,7 @@ def queues(text: str, machines: Iterable[Node]) -> list[Queue]:
     room: Counter[str] = Counter()
     for node in machines:
         room.update(dict.fromkeys(open_classes(node), node.free))
-    if not (classes := _stanzas(text, ":")):
+    # With its last line unfinished, a listing that ends in a number may have lost digits.
+    if not (classes := _stanzas(text, ":")) or text[-1].isdigit():
         raise cut_off("llclass")
     return [_queue(fields, room) for fields in classes]
