@@ -1,0 +1,1 @@
+"""Tells the operators what was found and what was done, and sends the daily report."""

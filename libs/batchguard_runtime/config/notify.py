@@ -23,7 +23,7 @@ class Route(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
 
     via: Literal["apprise", "alertmanager"] = "apprise"
     url: str = ""
-    url_file: str = ""
+    url_file: Path | None = None
     url_env: str = ""
     clusters: tuple[str, ...] = ()
     states: tuple[MessageState, ...] = ()
@@ -37,8 +37,9 @@ class Route(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
         return f"Route(via={self.via!r})"  # the URL may hold a password
 
     def wants(self, cluster: str, state: str, kind: str) -> bool:
+        """An empty value, such as the cluster of the start-up notice, passes any filter."""
         filters = (cluster, self.clusters), (state, self.states), (kind, self.kinds)
-        return all(value in allowed for value, allowed in filters if allowed)
+        return all(value in allowed for value, allowed in filters if value and allowed)
 
     def read_url(self) -> str:
         """Read on use, so that only the notifier needs the secret, and a new one takes effect."""
@@ -49,14 +50,14 @@ class Route(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
         if not self.url_file:
             return self.url
         try:
-            return Path(self.url_file).read_text("utf-8-sig", errors="replace").strip()
+            return self.url_file.read_text("utf-8-sig", errors="replace").strip()
         except OSError as error:
             raise BatchguardError(f"cannot read {self.url_file}: {error.strerror}") from None
 
 
 class Notify(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
     routes: dict[RouteName, Route] = {}
-    group_seconds: Seconds = 3  # quiet that ends a burst of news
+    group_seconds: Seconds = 5  # quiet that ends a burst of news
     action_seconds: Seconds = 30  # how long a verdict waits to hear what was done about it
     start_up: bool = True
     daily_report: bool = True

@@ -1,0 +1,82 @@
+"""Where messages for people go: to an Apprise URL, or to the log."""
+
+import asyncio
+import logging
+import re
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Protocol
+from urllib.parse import unquote
+
+import structlog
+
+from batchguard_events.errors import BatchguardError
+from batchguard_events.text import printable
+from batchguard_notifier.news import Message
+from batchguard_notifier.wording import inert
+from batchguard_runtime.config.notify import Route
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+log = structlog.get_logger()
+
+# Their log lines quote URLs.
+for library in ("apprise", "urllib3", "httpx", "httpcore"):
+    logging.getLogger(library).propagate = False
+    logging.getLogger(library).addHandler(logging.NullHandler())
+
+
+class DeliveryError(BatchguardError):
+    """The destination did not take the message. The text holds no secret."""
+
+
+class Outlet(Protocol):
+    async def send(self, message: Message) -> None: ...
+
+
+class LogOutlet:
+    async def send(self, message: Message) -> None:
+        log.info(message.title, text=message.body)
+
+
+class AppriseOutlet:
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        # A thread of its own, so that a destination that hangs takes no one else's.
+        self._thread = ThreadPoolExecutor(1)
+
+    async def send(self, message: Message) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._send, message)
+
+    def _send(self, message: Message) -> None:
+        from apprise import Apprise
+
+        url = self._route.read_url()
+        service, title, body = apprise_service(url), message.title, message.body
+        if service.service_name != "E-Mail":
+            title, body = inert(title), inert(body)
+        result = Apprise(service).notify(body, title, message.tone, body_format="text")
+        if not result:
+            cause = " ".join(entry.message for entry in result.logs()) or "no cause given"
+            raise DeliveryError(f"{service.service_name}: {without_secrets(cause, url)}")
+
+
+def apprise_service(url: str) -> "NotifyBase":
+    from apprise import Apprise, AppriseAsset, OverflowMode
+
+    asset = AppriseAsset(app_id="batchguard", app_desc="batchguard", async_mode=False)
+    service = Apprise.instantiate(url, asset=asset)
+    if service is None:
+        raise DeliveryError("Apprise does not accept the URL")
+    if service.overflow_mode == OverflowMode.UPSTREAM:  # or it would be refused for ever
+        service.overflow_mode = OverflowMode.TRUNCATE
+    return service
+
+
+def without_secrets(text: str, url: str) -> str:
+    """Any part of the URL may be a token, even its host."""
+    parts = re.split(r"[?&][^=&]*=|[/:@?#&]", url.partition("://")[2])
+    secrets = {form for part in parts for form in (part, unquote(part)) if len(form) > 3}
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = re.sub(re.escape(secret), "***", text, flags=re.IGNORECASE)
+    return printable(text)[:300]

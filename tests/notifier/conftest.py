@@ -1,0 +1,2 @@
+from tests.support.broker import broker  # noqa: F401
+from tests.support.smtp import smtp  # noqa: F401
