@@ -1,0 +1,1 @@
+from tests.actuator.conftest import broker, farm  # noqa: F401
