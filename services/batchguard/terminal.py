@@ -13,9 +13,16 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. Rich's own take a millisecond a row, and ours may have 100,000."""
-    head, *body = columns(headers, rows)
-    typer.secho(head, bold=True)
-    sys.stdout.write("".join(f"{line}\n" for line in body))
+    long_table(headers, [rows])
+
+
+def long_table(headers: Sequence[str], parts: Iterable[Iterable[Sequence[object]]]) -> None:
+    """Print a table that need not fit in memory. Each part has column widths of its own."""
+    for number, rows in enumerate(parts):
+        head, *body = columns(headers, rows)
+        if not number:
+            typer.secho(head, bold=True)
+        sys.stdout.write("".join(f"{line}\n" for line in body))
 
 
 def json_lines(objects: Iterable[object]) -> None:
