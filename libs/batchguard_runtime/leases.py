@@ -24,7 +24,7 @@ from msgspec import Struct
 from batchguard_events.errors import BatchguardError
 from batchguard_runtime.bus import ConflictError
 from batchguard_runtime.config.broker import Service
-from batchguard_runtime.service import Context
+from batchguard_runtime.service import Context, cancel
 from batchguard_runtime.store import Stored
 
 BEAT = 1.5
@@ -106,10 +106,7 @@ async def share(
     tasks: dict[str, asyncio.Task[None]] = {}
 
     async def keep_only(held: list[str]) -> None:
-        lost = [tasks.pop(name) for name in list(tasks) if name not in held]
-        for task in lost:
-            task.cancel()
-        await asyncio.gather(*lost, return_exceptions=True)
+        await cancel(*[tasks.pop(name) for name in list(tasks) if name not in held])
 
     async def beat() -> None:
         while True:

@@ -10,7 +10,7 @@ one event loop, so run anything that blocks with `asyncio.to_thread`. Log with
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import structlog
 
@@ -27,9 +27,23 @@ async def together(*works: Awaitable[object]) -> None:
     try:
         await asyncio.gather(*tasks)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel(*tasks)
+
+
+async def until(event: asyncio.Event, work: Awaitable[T]) -> T | None:
+    """The result of `work`, or None if the event is set first, which cancels it."""
+    task, happened = asyncio.ensure_future(work), asyncio.create_task(event.wait())
+    try:
+        await asyncio.wait([task, happened], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await cancel(task, happened)
+    return None if task.cancelled() else task.result()
+
+
+async def cancel(*tasks: asyncio.Future[Any]) -> None:
+    while running := [task for task in tasks if task.cancel()]:
+        # Again if need be: a timeout that fires at the same moment can swallow a cancellation.
+        await asyncio.wait(running, timeout=1)
 
 
 class Health:
@@ -70,14 +84,7 @@ class Context:
 
     async def until_stopped(self, work: Awaitable[T]) -> T | None:
         """The result of `work`, or None if the service is told to stop first, which cancels it."""
-        task, stopped = asyncio.ensure_future(work), asyncio.create_task(self.stop.wait())
-        try:
-            await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            stopped.cancel()
-            if task.cancel():
-                await asyncio.wait([task])
-        return None if task.cancelled() else task.result()
+        return await until(self.stop, work)
 
     async def sleep(self, seconds: float) -> bool:
         """False if the service is told to stop: `while await context.sleep(60): ...`."""

@@ -1,0 +1,1 @@
+"""Turns each cluster's jobs into verdicts, each published once."""

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from batchguard_events.jobs import Job
 from batchguard_ingest.logfile import BROKEN_GZIP, SAMPLE, LogFile, TruncatedError
 from batchguard_ingest.progress import Position, Progress
+from batchguard_ingest.recognition import is_log
 from batchguard_ingest.series import Member, Series
 from batchguard_ingest.source import Source
 from batchguard_runtime.config import Cluster
-from batchguard_schedulers.reader import ReadOptions
 from batchguard_schedulers.stream import (
     PIECE,
     Place,
@@ -30,16 +30,6 @@ from batchguard_schedulers.stream import (
 LOOK_AROUND_EVERY = 0.2
 HEADS_KEPT = 6
 log = structlog.get_logger()
-
-
-def format_of(path: Path, options: ReadOptions) -> str | None:
-    """None if it has no whole line yet. Raises UnrecognisedError if it is no job log."""
-    with closing(LogFile(path)) as file:
-        head = file.sample(0, 4 * PIECE)
-    stream = RecordStream(str(path), options, lambda rejection: None)
-    stream.feed(head[: head.rfind(b"\n") + 1] if len(head) < PIECE else head)
-    stream.close()
-    return stream.place.format
 
 
 class Follower(Source):
@@ -125,7 +115,7 @@ class Follower(Source):
             source.stat()
         self._series = series = Series(source)
         if not position.name:
-            if first := series.first(self._is_log):
+            if first := series.first(lambda path: is_log(path, self.options)):
                 self._begin(position, first)
             return bool(first)
         paths = series.with_inode(position.inode)
@@ -144,11 +134,6 @@ class Follower(Source):
         elif not series.in_folder:
             source.stat()
         return bool(successor)
-
-    def _is_log(self, path: Path) -> bool:
-        with suppress(UnrecognisedError, PermissionError):
-            return bool(format_of(path, self.options))
-        return False
 
     def _successor(self, position: Position, inode: int | None) -> Member | None:
         assert self._series

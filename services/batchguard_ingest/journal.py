@@ -81,7 +81,11 @@ class Journal:
             if len(data) > LARGEST_EVENT:
                 too_large += [job for job in batch if isinstance(job, Job)]
             elif before and sent < len(observations):
-                await self._send(data, replace(before, published=before.published + sent))
+                ends = sum(
+                    isinstance(each, Job) and bool(each.outcome) for each in observations[:sent]
+                )
+                part = replace(before, published=before.published + sent, jobs=before.jobs + ends)
+                await self._send(data, part)
             else:
                 await self._send(data, after)
         return too_large

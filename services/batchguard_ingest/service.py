@@ -4,8 +4,8 @@ from structlog.contextvars import bound_contextvars
 
 from batchguard_events.errors import BatchguardError
 from batchguard_ingest.feed import follow
-from batchguard_ingest.follower import format_of
 from batchguard_ingest.once import read_once
+from batchguard_ingest.recognition import format_at
 from batchguard_runtime.config import Cluster
 from batchguard_runtime.leases import share
 from batchguard_runtime.service import Context
@@ -15,15 +15,7 @@ from batchguard_runtime.sources import source_status
 def check_source(cluster: Cluster) -> None:
     """Raises BatchguardError for a source that is missing or is no job log."""
     for path in [cluster.path] if cluster.path else cluster.control_dirs:
-        try:
-            if path.is_dir():
-                next(path.iterdir(), None)
-            elif path.exists() and not path.is_file():
-                raise BatchguardError(f"{path} is not a file: pipe it to `-` instead")
-            else:
-                format_of(path, cluster.read_options())
-        except OSError as error:
-            raise BatchguardError(f"cannot read {path}: {error.strerror}") from None
+        format_at(path, cluster.read_options())
 
 
 async def serve(context: Context) -> None:

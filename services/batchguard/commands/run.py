@@ -1,0 +1,91 @@
+"""All four services in one process."""
+
+import signal
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from batchguard.commands.services import ListenOption
+from batchguard_events.errors import BatchguardError
+from batchguard_runtime.config import Cluster, Config, ConfigOption, load
+from batchguard_schedulers import SCHEDULERS, readers
+from batchguard_schedulers.clock import zone_named
+from batchguard_schedulers.reader import ReadOptions
+
+
+def run(
+    log: Annotated[
+        str | None,
+        typer.Argument(help="A job log, its folder, or - for standard input.", show_default=False),
+    ] = None,
+    config: ConfigOption = None,
+    once: Annotated[bool, typer.Option("--once", help="Stop at the end of the log.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print events, one a line.")] = False,
+    format: Annotated[str | None, typer.Option(help="The record format or scheduler.")] = None,
+    columns: Annotated[str | None, typer.Option(help="Of sacct output with no header.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Of times written without one.")] = None,
+    listen: ListenOption = None,
+) -> None:
+    """Run all four services, and print what they find and do."""
+    import asyncio
+
+    from batchguard import launch, ticker
+    from batchguard_runtime.connection import named_urls
+    from batchguard_runtime.process import start_logging
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # an empty log may keep us waiting
+    given = {"source": log, "format": format, "columns": columns, "timezone": timezone}
+    settings = launch.listening(load(config), listen)
+    try:
+        settings = _with(settings, {key: value for key, value in given.items() if value}, once)
+    except ValueError as error:
+        raise BatchguardError(str(error)) from None
+    start_logging("info" if config and not once else "warning")
+    printer = ticker.Ticker(ticker.as_json if json else ticker.as_text)
+    with TemporaryDirectory(prefix="batchguard-") as scratch:
+        # What a drain leaves must be kept. A look at a log should leave nothing behind.
+        drains = any(cluster.drain for cluster in settings.clusters.values())
+        store = None if drains or (config and not once) else Path(scratch)
+        if store and once and not named_urls(settings.broker):
+            keep_all = replace(settings.broker.retention, jobs_gigabytes=1e5)
+            broker = replace(settings.broker, retention=keep_all)
+            settings = replace(settings, state_dir=store, broker=broker)
+        asyncio.run(launch.everything(settings, [printer.serve], once, store))
+    if once and not json and not printer.verdicts:
+        print("No new verdicts." if drains else "No black holes found.")
+
+
+def _with(config: Config, given: dict[str, str], once: bool) -> Config:
+    """The config, with what the command line says of its one cluster."""
+    if len(config.clusters) > 1 and given:
+        raise BatchguardError("the config has several clusters: give their sources there")
+    clusters = {name: replace(cluster, **given) for name, cluster in config.clusters.items()}
+    if not clusters:
+        if "source" not in given:
+            raise BatchguardError("give a job log to follow, or a config with --config")
+        options = ReadOptions(
+            format=given.get("format"),
+            zone=zone_named(given.get("timezone")),
+            columns=tuple(given.get("columns", "").replace(",", " ").split()),
+        )
+        cluster = Cluster(
+            scheduler=_scheduler(given["source"], options, once), source=given["source"]
+        )
+        clusters = {"main": replace(cluster, **given)}
+    return replace(config, clusters=clusters)
+
+
+def _scheduler(source: str, options: ReadOptions, once: bool) -> str:
+    from batchguard_ingest.recognition import await_format
+
+    found = options.format or await_format(source, options, patient=not once)
+    if found in SCHEDULERS:
+        return found
+    for scheduler in SCHEDULERS:
+        if any(reader.name == found for reader in readers(scheduler)):
+            return scheduler
+    raise BatchguardError(f"unknown format {found!r}: use {', '.join(SCHEDULERS)}")

@@ -1,0 +1,66 @@
+"""Printing verdicts, actions and notices as they happen."""
+
+from collections.abc import Callable
+from typing import Any
+
+import typer
+from batchguard_reports.sentences import line
+
+from batchguard.terminal import json_lines
+from batchguard_events.actions import NodeAction, Switch
+from batchguard_events.text import printable
+from batchguard_events.verdicts import NodeVerdict
+from batchguard_runtime.cursor import Cursor
+from batchguard_runtime.layout import ACTIONS, NOTICES, VERDICTS, Single, Stream
+from batchguard_runtime.service import Context, together
+
+COLOURS = {"black-hole": "red", "suspect": "yellow", "cleared": "green", "failed": "red"}
+RESULTS = {
+    ("drain", "done"): "drained",
+    ("drain", "dry-run"): "would be drained (dry run)",
+    ("drain", "refused"): "not drained",
+    ("drain", "failed"): "could not be drained",
+    ("release", "done"): "released",
+    ("release", "dry-run"): "would be released (dry run)",
+    ("release", "refused"): "not released",
+    ("release", "failed"): "could not be released",
+}
+
+
+def as_json(event: Single) -> None:
+    json_lines([event])
+
+
+def as_text(event: Single) -> None:
+    if isinstance(event, NodeAction):
+        text = f"{event.node} {RESULTS[event.action, event.result]}: {event.reason}"
+        typer.secho(printable(text), fg=COLOURS.get(event.result), bold=event.result == "done")
+    elif isinstance(event, Switch):
+        typer.echo(printable(f"{'paused' if event.paused else 'resumed'} by {event.by}"))
+    else:
+        colour = COLOURS[event.state] if isinstance(event, NodeVerdict) else None
+        typer.secho(line(event), fg=colour)
+
+
+class Ticker:
+    def __init__(self, show: Callable[[Single], None]) -> None:
+        self.show = show
+        self.verdicts = 0
+
+    async def serve(self, context: Context) -> None:
+        streams: list[Stream[Any]] = [VERDICTS, ACTIONS, NOTICES]
+        await context.until_stopped(together(*(self._follow(context, each) for each in streams)))
+
+    async def _follow(self, context: Context, stream: Stream[Single]) -> None:
+        bus = context.bus
+        async with Cursor(bus, stream, "*", await bus.last_sequence(stream)) as cursor:
+
+            async def settled() -> bool:
+                return cursor.sequence >= await bus.last_sequence(stream)
+
+            context.settled.append(settled)
+            while True:
+                for event in await cursor.next(5) or []:
+                    if event.cluster in context.config.clusters:
+                        self.verdicts += isinstance(event, NodeVerdict)
+                        self.show(event)
