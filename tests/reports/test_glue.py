@@ -103,13 +103,12 @@ def test_a_waiting_job_counts_in_each_queue_that_could_start_it(published):
 @pytest.mark.parametrize(
     ("access", "free"),
     [
-        ({"details": {"projects": "cms local"}}, [0, 3, 0]),
-        ({"details": {"xprojects": "atlas"}}, [0, 3, 3]),
-        ({"details": {"user_lists": "cms,grid"}}, [0, 3, 3]),
-        ({"details": {"xuser_lists": "atlas"}}, [0, 3, 3]),
-        ({"details": {"user_lists": "cms staff"}}, [3, 3, 3]),
-        ({"details": {"projects": "cms,[wn1=atlas]"}}, [3, 3, 3]),
-        ({"groups": Access(allowed=("grid",))}, [0, 0, 3]),
+        ({"accounts": Access(("cms", "local"))}, [0, 3, 0]),
+        ({"accounts": Access(barred=("atlas",))}, [0, 3, 3]),
+        ({"groups": Access(("cms", "grid"))}, [0, 3, 3]),
+        ({"groups": Access(barred=("atlas",))}, [0, 3, 3]),
+        ({"groups": Access(("cms", "staff"))}, [3, 3, 3]),
+        ({"users": Access(barred=("atlas",))}, [3, 3, 3]),
     ],
 )
 def test_a_vo_gets_nothing_from_a_queue_that_is_closed_to_it(published, access, free):

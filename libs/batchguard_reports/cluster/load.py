@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from batchguard_reports.cluster.access import takes
 from batchguard_schedulers.model import Queue, QueuedJob
 
 
@@ -36,6 +35,11 @@ def load_of(jobs: Iterable[QueuedJob]) -> Load:
     return load
 
 
+def _takes(queue: Queue, job: QueuedJob) -> bool:
+    """Group lists are left out: a job shows only one of its user's groups."""
+    return queue.users.admits(job.user) and queue.accounts.admits(job.account)
+
+
 def placed(
     jobs: Iterable[QueuedJob], queues: list[Queue]
 ) -> Iterator[tuple[QueuedJob, tuple[str, ...]]]:
@@ -51,6 +55,6 @@ def placed(
             known[request] = tuple(
                 name
                 for name in job.queues or by_name
-                if name in by_name and takes(by_name[name], job)
+                if name in by_name and _takes(by_name[name], job)
             )
         yield job, known[request]

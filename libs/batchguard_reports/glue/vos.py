@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from batchguard_reports.cluster.access import accounts, listed
 from batchguard_reports.glue.config import GlueConfig
 from batchguard_schedulers.model import Queue, QueuedJob
 
@@ -22,17 +21,12 @@ class Membership:
 
     def shut_out(self, queue: Queue) -> set[str]:
         """Only where the lists leave no doubt: a name that is no VO's may hold anyone."""
-        lists = {
-            "account": accounts(queue),
-            "group": queue.groups,
-            "user": queue.users,
-            "user set": listed(queue, "user_lists", "xuser_lists"),
-        }
-        shut: set[str | None] = set()
+        lists = {"account": queue.accounts, "group": queue.groups, "user": queue.users}
+        shut: set[str] = set()
         for source, access in lists.items():
             allowed = set(map(self._vo_of, access.allowed))
             if allowed and (None not in allowed or self._sources == (source,)):
                 shut |= self._vos - allowed
-            if source != "user":  # one barred member does not bar a VO
-                shut |= set(map(self._vo_of, access.barred)) - allowed
-        return {vo for vo in shut if vo}
+            if source != "user":  # neither one member nor a mapped subgroup is the whole VO
+                shut |= self._vos & {name.lower() for name in access.barred}
+        return shut

@@ -63,7 +63,7 @@ def cluster(
         list[Path] | None, typer.Option(help="An ARC control directory. Repeat for more.")
     ] = None,
     brief: Annotated[
-        bool, typer.Option("--brief", help="ARC: read each job's state only.")
+        bool, typer.Option("--brief", help="ARC: leave out requests and usage.")
     ] = False,
     queue: Annotated[str | None, typer.Option(help="Only this queue.")] = None,
     user: Annotated[list[str] | None, typer.Option(help="Only this user. Repeat for more.")] = None,
