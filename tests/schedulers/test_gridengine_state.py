@@ -72,7 +72,7 @@ ANSWERS = {
     "qconf -shgrp_resolved @big": "wn02\n",
     "qstat -u * -s prs": qstat(INSTANCES, WAITING),
     "qstat -u * -s r": qstat(listed(2, "Rr", "<queue_name>q@wn01</queue_name><tasks>4</tasks>")),
-    "qstat -j": f"<detailed_job_info>{detail(1)}{detail(8)}</detailed_job_info>\n",
+    "qstat -j": f"<detailed_job_info>{detail(1)}{detail(2)}{detail(8)}</detailed_job_info>\n",
     "qstat -help": "OCS 9.0.10 (2612-1200)\nusage: qstat [options]\n",
 }
 
@@ -127,10 +127,13 @@ def test_more_waiting_jobs_need_no_more_calls():
     assert many.site.runner.calls == few.site.runner.calls
 
 
-def test_running_is_one_call():
+def test_polling_known_jobs_is_one_call():
     asked = state()
     [job] = asked.running()
-    assert (job.id, job.queue, job.nodes, job.start) == ("2.4", "q", ("wn01",), START)
+    assert (job.id, job.queue, job.nodes) == ("2.4", "q", ("wn01",))
+    assert (job.submitted, job.start) == (START - 9, START)
+    asked.site.runner.calls.clear()
+    assert asked.running() == [job]
     assert len(asked.site.runner.calls) == 1
 
 
@@ -192,6 +195,12 @@ def test_only_what_we_changed_is_ours():
     assert not host.inspect("wn03").closed
     assert host.drain("wn03", "why") == [A]
     assert host.site.runner.calls[-1] == ["qmod", "-d", A, B]
+
+
+@pytest.mark.parametrize("letters", ["", "d"])
+def test_a_host_that_someone_else_closed_first_is_not_our_drain(letters):
+    with pytest.raises(SchedulerError, match="someone else"):
+        control("is already in the specified state: disabled", a=letters).drain("wn03", "why")
 
 
 def test_a_drain_that_fails_in_part_is_undone():

@@ -54,7 +54,7 @@ class GridEngine(Testbed):
         path.write_text(f"#!/bin/sh\n{script}\n")
         path.chmod(0o755)
         qsub = ["qsub", "-terse", "-N", "work", "-o", "/dev/null", "-j", "y", "-wd", path.parent]
-        return self.as_user(*qsub, *options, path, user=user).strip().partition(".")[0]
+        return self.as_user(*qsub, *options, path, user=user).split()[-1].partition(".")[0]
 
     def submit_past_black_hole(self, count, bad="wn03", seconds=10, **who):
         """An array whose tasks fail at once on `bad`, and take `seconds` elsewhere."""

@@ -11,7 +11,7 @@ from batchguard_schedulers.site import SchedulerError, Site
 
 # Users' text is printed with its control characters, which XML forbids.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_CHUNK = 64 * 1024
+_CHUNK = 4096  # so small that elements are gone before the garbage collector looks at them
 
 
 def environment(site: Site) -> dict[str, str]:

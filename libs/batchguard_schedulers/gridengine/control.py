@@ -25,9 +25,16 @@ class GridEngineControl(Control):
 
     def drain(self, node: str, reason: str) -> list[str]:
         enabled = self._instances(node, disabled=False)
-        if not enabled:
-            return []
-        answer = self.site.run("qmod", "-d", *enabled, env=environment(self.site))
+        changed = self._disable(enabled) if enabled else []
+        if not changed:
+            raise SchedulerError(f"someone else has disabled the queues of {node}")
+        return changed
+
+    def release(self, node: str, parts: Sequence[str]) -> None:
+        self._enable([name for name in self._instances(node, disabled=True) if name in parts])
+
+    def _disable(self, instances: list[str]) -> list[str]:
+        answer = self.site.run("qmod", "-d", *instances, env=environment(self.site))
         changed = _CHANGED.findall(answer.stdout + answer.stderr)
         if answer.status:
             failure = f"qmod exited with {answer.status}: {answer.complaint}"
@@ -38,9 +45,6 @@ class GridEngineControl(Control):
                 failure += f"; {', '.join(changed)} stayed disabled"
             raise SchedulerError(failure)
         return changed
-
-    def release(self, node: str, parts: Sequence[str]) -> None:
-        self._enable([name for name in self._instances(node, disabled=True) if name in parts])
 
     def _enable(self, instances: list[str]) -> None:
         if instances:

@@ -1,7 +1,7 @@
 """Jobs in the system, from `qstat`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from xml.etree.ElementTree import Element
 
@@ -26,23 +26,41 @@ _IDS_A_CALL = 10_000  # Linux allows one argument 128 KiB
 _DETAIL = re.compile(r"<(JB_job_number|JB_submission_time|JB_group)>([^<]*)</")
 
 
-def running(site: Site) -> list[Job]:
-    """A parallel job is given with its master host, the one that its record is sure to name."""
-    xml = output(site, "qstat", "-u", "*", "-s", "r", "-r", "-xml")
-    found = []
-    with reading("qstat"):
+class Running:
+    """Polls running jobs. A parallel one has its master host, which its record is sure to name.
+
+    The list lacks submission times, by which the detector tells that jobs are the same work.
+    They are asked for once, when a job is first seen or has been requeued.
+    """
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._submitted: dict[tuple[str, int], int | None] = {}
+
+    def poll(self) -> list[Job]:
+        xml = output(self.site, "qstat", "-u", "*", "-s", "r", "-xml")
+        with reading("qstat"):
+            found = list(self._listed(xml))
+            keys = {key for key, _ in found}
+            details = _details(self.site, {number for number, _ in keys - self._submitted.keys()})
+            self._submitted = {
+                key: self._submitted.get(key) or _submitted(details.get(key[0], {})) for key in keys
+            }
+        for key, job in found:
+            job.submitted = self._submitted[key]
+        return [job for _, job in found]
+
+    def _listed(self, xml: str) -> Iterator[tuple[tuple[str, int], Job]]:
         for element in elements(xml, "job_info", "job_list"):
             job = fields(element)
-            start = moment(site, job.get("JAT_start_time"))
+            start = moment(self.site, job.get("JAT_start_time"))
             if start is not None and _state(job["state"]) == "running":
+                number = job["JB_job_number"]
                 queue, host = job["queue_name"].split("@")
-                found.append(
-                    Job(
-                        job_id(job["JB_job_number"], job.get("tasks")), job["JB_owner"],
-                        job["JB_name"], queue, (host,), None, start, start, polled=True,
-                    )
+                yield (number, start if "R" in job["state"] else 0), Job(
+                    job_id(number, job.get("tasks")), job["JB_owner"], job["JB_name"], queue,
+                    (host,), None, start, start, polled=True,
                 )  # fmt: skip
-    return found
 
 
 def jobs(site: Site) -> list[QueuedJob]:
@@ -131,10 +149,14 @@ def _complete(site: Site, found: list[QueuedJob]) -> None:
     wanted = {number for number, job in pairs if job.submitted is None}
     details = _details(site, wanted.union(stand_ins.values()))
     for number, job in pairs:
-        own = details.get(number)
-        if own and job.submitted is None:
-            job.submitted = epoch_seconds(int(own["JB_submission_time"]))
+        own = details.get(number, {})
+        job.submitted = job.submitted or _submitted(own)
         job.group = (own or details.get(stand_ins[job.user], {})).get("JB_group", "")
+
+
+def _submitted(detail: dict[str, str]) -> int | None:
+    stamp = detail.get("JB_submission_time", "")
+    return epoch_seconds(int(stamp)) if stamp.isdecimal() else None
 
 
 def _details(site: Site, numbers: Iterable[str]) -> dict[str, dict[str, str]]:

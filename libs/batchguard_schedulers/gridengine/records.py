@@ -84,7 +84,7 @@ class _Line(Struct, gc=False):
     end_time: int
     failed: int
     exit_status: int
-    job_name: str = ""
+    job_name: str | None = None
     task_number: int = 0
     submission_time: int = 0
     slots: int = 1
@@ -94,7 +94,7 @@ class _Line(Struct, gc=False):
     usage: _Usage | None = None
 
 
-_decode = msgspec.json.Decoder(_Line).decode
+_decode = msgspec.json.Decoder(_Line, strict=False).decode
 
 
 class JsonReader(AccountingReader):
@@ -111,7 +111,7 @@ class JsonReader(AccountingReader):
             raise ValueError(f"not an accounting record: {error}") from None
         totals = job.usage and (job.usage.eusage or job.usage.usage)
         return (
-            job_id(job.job_number, job.task_number), job.owner, job.job_name, job.qname,
+            job_id(job.job_number, job.task_number), job.owner, job.job_name or "", job.qname,
             job.hostname, job.submission_time, job.start_time, job.end_time, job.failed,
             job.exit_status, totals.cpu if totals else None, job.slots, job.category or "",
             job.pe_taskid not in (None, "", "NONE"), job.deleted_by or "",

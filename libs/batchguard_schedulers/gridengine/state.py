@@ -6,11 +6,16 @@ from batchguard_schedulers.gridengine.client import output, reading
 from batchguard_schedulers.gridengine.hosts import hosts
 from batchguard_schedulers.gridengine.queues import queues
 from batchguard_schedulers.model import Details, Node, Queue, QueuedJob, Reservation
+from batchguard_schedulers.site import Site
 from batchguard_schedulers.state import State
 
 
 class GridEngineState(State):
     commands = ("qhost", "qstat", "qconf", "qrstat")
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._running = jobs.Running(site)
 
     def nodes(self) -> list[Node]:
         with reading("qhost"):
@@ -23,7 +28,7 @@ class GridEngineState(State):
         return jobs.jobs(self.site)
 
     def running(self) -> list[Job]:
-        return jobs.running(self.site)
+        return self._running.poll()
 
     def reservations(self) -> list[Reservation]:
         return reservations.for_jobs(self.site) + reservations.in_advance(self.site)
