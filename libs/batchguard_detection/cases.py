@@ -1,12 +1,12 @@
 """The case against a node since one onset, and its score."""
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse, islice
 
 from msgspec import Struct
 
 from batchguard_detection import odds
-from batchguard_detection.runs import Run
+from batchguard_detection.runs import IDLE, RUNNING, Run
 from batchguard_detection.symptoms import CLEAN, HARMED, Gauge
 from batchguard_detection.witnesses import Elsewhere, Reading, Submission, by_submission, votes
 
@@ -34,6 +34,7 @@ class Case(Struct):
     witnesses: list[Run] = []  # did well elsewhere while the victims were starting here
     vouched: int = 0  # victims whose own submission has such a witness
     sufferers: int = 0  # other nodes on which the work only failed meanwhile
+    awaited: list[int] = []  # the starts of runs that are still too young to be witnesses
     submissions: list[Submission] = []
 
     @property
@@ -64,20 +65,29 @@ def waves(victims: Sequence[Run], gauge: Gauge) -> int:
 def weigh(case: Case, elsewhere: Elsewhere) -> Case:
     """Score a case by what the victims' own submissions do on other nodes."""
     onset, latest = case.victims[0].start, case.victims[-1].start
+    gauge, moment = case.gauge, elsewhere.moment
     groups, spare = [], case.clean
     for submission, victims in by_submission(case.victims):
         case.submissions.append(submission)
-        readings, past = [], Counter[int]()
-        for reading in elsewhere.of_workload(submission.work, case.gauge):
-            run, standing = reading
-            if submission.first <= run.submitted <= submission.last and run.start >= onset:
-                # Work that does well only after the last victim may simply have been mended.
-                if run.start <= latest or standing == HARMED:
-                    readings.append(reading)
-            elif past.total() < PAST_RUNS:
-                past[standing] += 1
+        everywhere = elsewhere.of_workload(submission.work)
+        if gauge.symptom == IDLE and not any(run.busy for run in everywhere):
+            continue  # work that is not known to compute cannot be seen to idle
+        peers = elsewhere.of_submission(submission, onset)
+        # Work that does well only after the last victim may simply have been mended.
+        readings = [
+            (run, standing)
+            for run, standing in gauge.read(peers, moment)
+            if run.start <= latest or standing == HARMED
+        ]
+        case.awaited += [
+            run.start
+            for run in peers
+            if run.fate == RUNNING and moment.now - gauge.horizon <= run.start <= latest
+        ]
+        before = gauge.read(filterfalse(set(peers).__contains__, everywhere), moment)
+        past = [standing for _, standing in islice(before, PAST_RUNS)]
+        rates = odds.belief(votes(readings).values(), (past.count(HARMED), past.count(CLEAN)))
         rest = [run for run in spare if run.work != submission.work]
-        rates = odds.belief(votes(readings).values(), (past[HARMED], past[CLEAN]))
         groups.append(_Group(victims, len(spare) - len(rest), readings, rates))
         spare = rest
     return _conclude(case, groups, len(spare))
@@ -85,7 +95,8 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
 
 def weigh_launch_failures(case: Case, elsewhere: Elsewhere) -> Case:
     """Where the scheduler itself blames the node, any work that starts elsewhere is a witness."""
-    readings = elsewhere.of_any_work(case.victims[0].start, case.gauge)
+    runs = elsewhere.of_any_work(case.victims[0].start)
+    readings = list(case.gauge.read(runs, elsewhere.moment))
     rates = odds.belief(votes(readings).values(), (0, 0))
     case.submissions = [submission for submission, _ in by_submission(case.victims)]
     return _conclude(case, [_Group(case.victims, len(case.clean), readings, rates)], 0)
@@ -95,21 +106,18 @@ def _conclude(case: Case, groups: list[_Group], other_clean: int) -> Case:
     readings = [reading for group in groups for reading in group.readings]
     case.witnesses = [run for run, standing in readings if standing == CLEAN]
     case.sufferers = sum(not clean for _, clean in votes(readings).values())
-    scores = []
-    for group in groups:
-        last_good, bar = _sudden_break(group.readings)
-        score = _score(case, group, group.victims)
-        if last_good != UNTOLD:
-            case.vouched += len(group.victims)
-            score = min(score, bar + _score(case, group, _until(group.victims, last_good)))
-        scores.append(score)
-    in_favour = odds.log_odds(0, other_clean, odds.belief((), (0, 0)), case.share)
-    case.score_unaided = _combined(groups, scores) + in_favour
     last_good, bar = _sudden_break(readings)
-    early = [
-        min(score, _score(case, group, _until(group.victims, last_good)))
-        for group, score in zip(groups, scores, strict=True)
-    ]
+    scores, early = [], []
+    for group in groups:
+        score = _score(case, group, group.victims)
+        own_last_good, own_bar = _sudden_break(group.readings)
+        if own_last_good != UNTOLD:
+            case.vouched += len(group.victims)
+            score = min(score, own_bar + _score(case, group, _until(group.victims, own_last_good)))
+        scores.append(score)
+        early.append(min(score, _score(case, group, _until(group.victims, last_good))))
+    in_favour = odds.log_odds(0, other_clean, odds.UNINFORMED, case.share)
+    case.score_unaided = _combined(groups, scores) + in_favour
     case.score = min(case.score_unaided, bar + _combined(groups, early) + in_favour)
     return case
 

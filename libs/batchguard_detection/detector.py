@@ -8,7 +8,6 @@ from batchguard_detection import chronic, snapshot, tallies, wording
 from batchguard_detection.hearing import Finding, Hearing
 from batchguard_detection.incidents import Incident
 from batchguard_detection.memory import DAY, Node
-from batchguard_detection.outbreaks import LOOK_EVERY
 from batchguard_detection.runs import DIED, VOID, WELL, Run, conclude
 from batchguard_detection.settings import Settings
 from batchguard_detection.snapshot import Knowledge
@@ -25,8 +24,6 @@ Conclusion = NodeVerdict | Notice
 NEVER = 2**62
 STEP = 60  # seconds that one record can move the clock without a second one agreeing
 SWEEP_EVERY = 32_768  # finished jobs
-HOPELESS = -11.0  # a margin from which no witness will bring a case back
-SUSPECT_VICTIMS = 12
 APPEAL_EVERY = 30
 
 
@@ -128,14 +125,25 @@ class Detector:
             return
         moment = self._moment(run)
         habit = tallies.habit_of(workload, run, moment)
-        if run.fate == DIED and habit.rate > 0.5 and not habit.count % LOOK_EVERY:
+        for name in run.nodes:
+            node = self.memory.nodes[name]
+            if not tallies.charge(node, run, habit.rate):
+                continue
+            if habit.survey_at - habit.count <= tallies.SURVEY_EVERY - 3:
+                tallies.survey(workload, habit, run, moment)
+            if habit.rate < tallies.USUAL:
+                self._hear(name, run.fate, moment)
+            else:
+                tallies.dismiss(node, run.fate)
+        if (
+            run.fate == DIED
+            and habit.rate > 0.5
+            and habit.survey_at - habit.count == tallies.SURVEY_EVERY
+        ):
             notice = self.known.outbreaks.look(self.cluster, run, self._elsewhere("", moment))
             self._out += [notice] if notice else []
-        for name in run.nodes:
-            if tallies.charge(self.memory.nodes[name], run, habit.rate):
-                self._hear(name, run.fate, moment, run.end)
 
-    def _hear(self, name: str, symptom: int, moment: Moment, last_victim: int) -> None:
+    def _hear(self, name: str, symptom: int, moment: Moment) -> None:
         node = self.memory.nodes[name]
         peers = len(self.memory.nodes) - len(self._convicted) - 1
         finding = Hearing(node, self._elsewhere(name, moment), self.settings, peers).best(symptom)
@@ -144,24 +152,16 @@ class Detector:
             return
         if finding.proven:
             return self._accuse(name, finding, moment.now)
-        if finding.margin_unaided < HOPELESS:
-            if tally := node.tallies.get(symptom):
-                tally.total = tally.of_user = 0
-            return
-        case = finding.case
-        if (
-            finding.margin_unaided >= 0
-            and not case.sufferers
-            and not case.witnesses
-            and len(case.victims) >= SUSPECT_VICTIMS
-            and len({run.user for run in case.victims}) > 1
-            and name not in self.known.incidents
-        ):
-            self._accuse(name, finding, moment.now)
-        # Witnesses that are too young to count will be old enough soon.
+        case, now = finding.case, moment.now
+        if finding.is_hopeless:
+            return tallies.dismiss(node, symptom)
+        if finding.is_suspicious(now) and name not in self.known.incidents:
+            self._accuse(name, finding, now)
         horizon = case.gauge.horizon
-        if moment.now <= max(run.end for run in case.victims) + horizon + STEP:
-            self._book(name, symptom, moment.now + max(1, horizon // 8))
+        if case.awaited:
+            self._book(name, symptom, max(min(case.awaited) + horizon + 1, now + horizon // 8 + 1))
+        elif moment.polled and now <= case.victims[-1].end + horizon + STEP:
+            self._book(name, symptom, now + horizon // 8 + 1)  # the next poll may show witnesses
 
     def _book(self, name: str, symptom: int, time: int) -> None:
         self.known.hearings[name, symptom] = time
@@ -172,7 +172,7 @@ class Detector:
         for name, symptom in [key for key, time in hearings.items() if time <= moment.now]:
             del hearings[name, symptom]
             if name not in self._convicted:
-                self._hear(name, symptom, moment, 0)
+                self._hear(name, symptom, moment)
             elif symptom == self.known.incidents[name].gauge.symptom:
                 self._appeal(name, moment)
         self._due = min(hearings.values(), default=NEVER)

@@ -1,9 +1,11 @@
 """The cases that can be made against a node, and whether one of them is enough."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from batchguard_detection import odds
 from batchguard_detection.cases import Case, waves, weigh, weigh_launch_failures
@@ -19,9 +21,26 @@ EXTRA = {DIED: 0.0, HUNG: 1.0, IDLE: 2.0, QUICK: 2.0}
 EXTRA_LATE = 1.0
 EXTRA_FLAKY = 2.0
 EXTRA_ONE_ACCOUNT = 3.0
+CLEAN_RUN_COSTS = {odds.SURE: 2.5, odds.FLAKY: 0.4}  # in victims, when looking for the onset
+SUSPECT_VICTIMS = 12
 RELAPSE = 3.0
 LEAD = 2  # victims by which a node must stand clear of another that shared its jobs
 OLDEST_VICTIM = 7 * DAY
+
+
+_start = attrgetter("start")
+
+
+def since_onset(victims: list[Run], clean: list[Run], share: float) -> list[Run]:
+    """The victims from the point at which the node has most looked like harming that share."""
+    cost = CLEAN_RUN_COSTS[share]
+    starts = sorted(map(_start, clean))
+    best, onset = 0.0, len(victims)
+    for at in reversed(range(len(victims))):
+        merit = len(victims) - at - cost * (len(starts) - bisect_left(starts, victims[at].start))
+        if merit > best:
+            best, onset = merit, at
+    return victims[onset:] if best >= 3 else []
 
 
 class Finding(Struct):
@@ -30,6 +49,24 @@ class Finding(Struct):
     margin_unaided: float
     proven: bool
 
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether the work is to blame as far as can be seen, with no witness to wait for."""
+        case = self.case
+        heard = len(case.witness_nodes) + len(case.awaited)
+        return self.margin_unaided < -4 and (case.sufferers > heard or self.margin_unaided < -9)
+
+    def is_suspicious(self, now: int) -> bool:
+        """Strong evidence, for which witnesses have had their time to come and have not."""
+        case = self.case
+        return (
+            self.margin_unaided >= 0
+            and not (case.sufferers or case.witnesses or case.awaited)
+            and len(case.victims) >= SUSPECT_VICTIMS
+            and len({run.user for run in case.victims}) > 1
+            and now - case.victims[0].start > case.gauge.horizon + 30
+        )
+
 
 class Hearing:
     def __init__(self, node: Node, elsewhere: Elsewhere, settings: Settings, peers: int) -> None:
@@ -37,7 +74,7 @@ class Hearing:
         self.elsewhere = elsewhere
         self.moment = elsewhere.moment
         # Few peers can give only so much evidence, and also few chances to be wrong.
-        self.threshold = THRESHOLDS[settings.sensitivity] - max(0, 5 - peers) * 0.7
+        self.threshold = THRESHOLDS[settings.sensitivity] - max(0, 6 - peers) * 0.8
         self.min_victims = settings.min_victims
         self.min_witnesses = max(1, min(settings.min_witnesses, peers))
         if node.on_probation:
@@ -55,61 +92,66 @@ class Hearing:
         return best
 
     def _findings(self, symptom: int) -> Iterator[Finding]:
-        now = self.moment.now
-        since = max(self.node.released, now - OLDEST_VICTIM)
-        runs = [*self.node.finished, *self.node.running.values()]
-        runs = [run for run in runs if run.start >= self.node.released]
-        victims = [run for run in runs if run.fate == symptom and since <= run.end <= now]
-        victims = self._own(sorted(victims, key=attrgetter("start")))
+        node, now = self.node, self.moment.now
+        since = max(node.released, now - OLDEST_VICTIM)
+        victims = [
+            run
+            for run in node.finished
+            if run.fate == symptom and run.start >= node.released and since <= run.end <= now
+        ]
         if len(victims) < self.min_victims:
             return
-        views = [victims]
-        if symptom == DIED:
-            quick = [run for run in victims if run.end - run.start <= LATE]
-            views = [quick] if len(quick) == len(victims) else [quick, victims]
-        for view in views:
-            for onward in self._onsets(view):
-                if view is views[0] or Gauge.of(onward).late:
-                    yield from self._try(onward, runs, 0)
-        user = self.node.tallies[symptom].user if symptom in self.node.tallies else ""
+        victims.sort(key=_start)
+        runs = [*node.finished, *node.running.values()]
+        runs = [run for run in runs if run.start >= victims[0].start]
+        quick = [run for run in victims if run.end - run.start <= LATE]
+        extra = EXTRA[symptom]
+        views = [(victims, runs, extra)]
+        if symptom == DIED and len(quick) < len(victims):
+            views = [(quick, runs, extra), (victims, runs, extra + EXTRA_LATE)]
+        user = node.tallies[symptom].user if symptom in node.tallies else ""
         if any(run.user != user for run in runs):
-            runs = [run for run in runs if run.user == user]
-            for onward in self._onsets([run for run in victims if run.user == user], 2):
-                yield from self._try(onward, runs, EXTRA_ONE_ACCOUNT)
+            own = [[run for run in each if run.user == user] for each in (victims, runs)]
+            views.append((own[0], own[1], extra + EXTRA_ONE_ACCOUNT))
+        for view in views:
+            if len(view[0]) >= self.min_victims:
+                yield from self._cases(*view)
 
-    def _onsets(self, victims: list[Run], more: int = 0) -> Iterator[list[Run]]:
-        """All the victims, then ever fewer of the latest."""
-        count = len(victims)
-        while count >= self.min_victims + more:
-            yield victims[-count:]
-            count = min(count - 1, count * 3 // 4 + 1)
+    def _cases(self, victims: list[Run], runs: list[Run], extra: float) -> Iterator[Finding]:
+        gauge = Gauge.of(victims[-2 * self.min_victims :])
+        for at_risk_only in (False, True) if gauge.symptom == DIED and gauge.late else (False,):
+            clean = self._clean(runs, replace(gauge, at_risk_only=at_risk_only))
+            onward = since_onset(victims, clean, odds.SURE)
+            if len(onward) >= self.min_victims:
+                for case in self._case(self._own(onward), runs, at_risk_only, odds.SURE):
+                    yield self._judge(weigh(case, self.elsewhere), extra)
+                    blamed = [run for run in case.victims if run.node_failed]
+                    if len(blamed) >= self.min_victims and len({run.user for run in blamed}) > 1:
+                        case = Case(blamed, case.clean, Gauge.of(blamed), odds.SURE)
+                        yield self._judge(weigh_launch_failures(case, self.elsewhere), extra)
+            longer = since_onset(victims, clean, odds.FLAKY)
+            if len(longer) > max(len(onward), self.min_victims + 1):
+                for case in self._case(self._own(longer), runs, at_risk_only, odds.FLAKY):
+                    yield self._judge(weigh(case, self.elsewhere), extra + EXTRA_FLAKY)
 
-    def _try(self, victims: list[Run], runs: list[Run], extra: float) -> Iterator[Finding]:
-        gauge, onset = Gauge.of(victims), victims[0].start
-        if waves(victims, gauge) < (3 if gauge.late else 2):
+    def _case(
+        self, victims: list[Run], runs: list[Run], at_risk_only: bool, share: float
+    ) -> Iterator[Case]:
+        if len(victims) < self.min_victims:
             return
-        runs = [run for run in runs if run.start >= onset]
-        extra += EXTRA[gauge.symptom]
-        gauges = [gauge]
-        if gauge.symptom == DIED and gauge.late:
-            extra += EXTRA_LATE
-            gauges.append(Gauge.of(victims, at_risk_only=True))
-        for gauge in gauges:
-            readings = gauge.read(runs, self.moment, here=True)
-            clean = [run for run, standing in readings if standing == CLEAN]
-            if len(clean) * 3 <= len(victims):
-                case = weigh(Case(victims, clean, gauge, odds.SURE), self.elsewhere)
-                yield self._judge(case, extra)
-                blamed = [run for run in victims if run.node_failed]
-                if len(blamed) >= self.min_victims and len({run.user for run in blamed}) > 1:
-                    case = Case(blamed, clean, Gauge.of(blamed), odds.SURE)
-                    yield self._judge(weigh_launch_failures(case, self.elsewhere), extra)
-            if clean and len(clean) <= 3 * len(victims) and len(victims) > self.min_victims:
-                if not gauge.late:  # those too young to tell are given the benefit of the doubt
-                    clean = list({*clean, *(run for run in runs if run.fate == RUNNING)})
-                    clean.sort(key=attrgetter("start", "id"))
-                case = weigh(Case(victims, clean, gauge, odds.FLAKY), self.elsewhere)
-                yield self._judge(case, extra + EXTRA_FLAKY)
+        gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
+        if waves(victims, gauge) >= (3 if gauge.late else 2):
+            runs = [run for run in runs if run.start >= onset]
+            clean = self._clean(runs, gauge)
+            if share == odds.FLAKY and not gauge.late:
+                # Those too young to tell are given the benefit of the doubt.
+                told = set(clean)
+                clean += [run for run in runs if run.fate == RUNNING and run not in told]
+            yield Case(victims, clean, gauge, share)
+
+    def _clean(self, runs: list[Run], gauge: Gauge) -> list[Run]:
+        readings = gauge.read(runs, self.moment, here=True)
+        return [run for run, standing in readings if standing == CLEAN]
 
     def _judge(self, case: Case, extra: float) -> Finding:
         asked = self.threshold + extra

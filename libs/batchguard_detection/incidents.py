@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from batchguard_detection.cases import Case
-from batchguard_detection.runs import Run
+from batchguard_detection.runs import RUNNING, Run
 from batchguard_detection.symptoms import CLEAN, HARMED, Gauge, Moment
-from batchguard_detection.witnesses import Elsewhere, Submission, harmed_share, votes
+from batchguard_detection.witnesses import Elsewhere, Submission
 from batchguard_events.verdicts import NodeVerdict
 
 REISSUE = 300  # seconds; less than a verdict takes to go stale
@@ -60,21 +60,25 @@ class Incident(Struct):
         onset = int(self.verdict.evidence.onset.timestamp())
         # The witnesses may just have been slower to fail.
         gauge = Gauge(self.gauge.symptom, self.gauge.shortest, 4 * self.gauge.longest + 60)
-        latest: dict[str, tuple[Run, int]] = {}
-        for submission in self.submissions:
-            workload = elsewhere.memory.workloads.get(submission.work)
-            runs = [
-                run
-                for run in (workload.runs if workload else [])
-                if run.start >= onset
-                and (cluster_fails or submission.first <= run.submitted <= submission.last)
-                and elsewhere.is_impartial(run)
-            ]
-            harmed = {r for r, standing in gauge.read(runs, elsewhere.moment) if standing == HARMED}
-            for run in runs:
-                standing = HARMED if run in harmed and run.fate == gauge.symptom else CLEAN
-                if run.start >= latest.get(run.nodes[0], (run,))[0].start:
-                    latest[run.nodes[0]] = run, standing
-        turned = [name for name in self.witnesses if name in latest and latest[name][1] == HARMED]
-        everywhere = harmed_share(votes(latest.values(), len(latest))) >= ALMOST_EVERYWHERE
-        return everywhere and len(turned) >= min(2, len(self.witnesses))
+        runs = [
+            run
+            for submission in self.submissions
+            for run in (
+                elsewhere.of_workload(submission.work)
+                if cluster_fails
+                else elsewhere.of_submission(submission, onset)
+            )
+        ]
+        # A run that has only just started says nothing, unless it is all that its node has.
+        grown = elsewhere.moment.now - self.gauge.horizon
+        runs = [run for run in runs if run.start >= onset]
+        runs.sort(key=lambda run: (run.fate != RUNNING or run.start < grown, run.start))
+        latest = {run.nodes[0]: run for run in runs}
+        harmed = {
+            run.nodes[0]
+            for run, standing in gauge.read(latest.values(), elsewhere.moment)
+            if standing == HARMED and run.fate == gauge.symptom
+        }
+        turned = len(harmed.intersection(self.witnesses))
+        everywhere = len(harmed) >= ALMOST_EVERYWHERE * len(latest)
+        return everywhere and turned >= min(2, len(self.witnesses))

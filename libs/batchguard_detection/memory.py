@@ -1,6 +1,7 @@
 """The recent runs of each node and each workload, within bounds."""
 
 from collections import Counter
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -23,6 +24,7 @@ class Tally(Struct, array_like=True, gc=False):
     total: float = 0
     user: str = ""  # whose jobs suffer most
     of_user: float = 0
+    dismissals: int = 0
 
 
 class Habit(Struct, array_like=True, gc=False):
@@ -31,6 +33,7 @@ class Habit(Struct, array_like=True, gc=False):
     rate: float = 0
     surveyed: int = 0
     count: int = 0
+    survey_at: int = 8  # the count at which it is next surveyed
     node: str = ""  # where it last showed
 
 
@@ -46,8 +49,9 @@ class Node(Struct, array_like=True):
         runs = self.finished
         if len(runs) > TROUBLED_NODE_RUNS:
             # An unbroken streak keeps its beginning, which says since when to ask witnesses.
-            streak = all(run.fate == runs[0].fate > WELL for run in runs)
-            del runs[4 if streak else 0 : -TROUBLED_NODE_RUNS]
+            streak = len(list(takewhile(lambda run: run.fate == runs[-1].fate, reversed(runs))))
+            beginning = runs[-streak:-TROUBLED_NODE_RUNS][:4]
+            runs[:-TROUBLED_NODE_RUNS] = beginning
         elif not self.tallies:
             del runs[:-NODE_RUNS]
         self.trim_at = len(runs) + NODE_RUNS

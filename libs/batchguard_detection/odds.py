@@ -30,6 +30,7 @@ DEPARTURE = 0.15
 
 Vote = tuple[int, int]  # one node's harmed and clean runs
 Belief = tuple[float, ...]  # the probability of each of RATES
+UNINFORMED: Belief = tuple(prior for _, prior in RATES)
 
 
 def belief(votes: Iterable[Vote], earlier: Vote) -> Belief:
@@ -38,6 +39,7 @@ def belief(votes: Iterable[Vote], earlier: Vote) -> Belief:
     return _belief(tuple(sorted(tally.items())), earlier)
 
 
+@lru_cache(maxsize=4096)
 def log_odds(harmed: float, clean: float, rates: Belief, share: float) -> float:
     scale = min(1, (MOST_JOBS if share == SURE else MOST_JOBS_FLAKY) / (harmed + clean or 1))
     harmed, clean = harmed * scale, clean * scale

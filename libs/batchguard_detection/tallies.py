@@ -3,14 +3,16 @@
 from batchguard_detection.memory import Habit, Node, Tally, Workload
 from batchguard_detection.runs import Run
 from batchguard_detection.symptoms import Gauge, Moment
-from batchguard_detection.witnesses import harmed_share, votes
+from batchguard_detection.witnesses import spread
 
 WORTH_A_HEARING = 2.0
 CREDIT = 0.3  # what a run without the symptom takes off, beyond the workload's rate
 FADE = 0.02  # the same for another user's run, off the one user's count
-SURVEY_NODES = 12
+NEARBY = 600  # seconds between the submissions of runs that a survey compares
+SURVEY_RUNS = 96
 SURVEY_EVERY = 32  # symptoms
 STALE = 60
+USUAL = 0.8
 
 
 def habit_of(workload: Workload, run: Run, moment: Moment) -> Habit:
@@ -21,16 +23,19 @@ def habit_of(workload: Workload, run: Run, moment: Moment) -> Habit:
     habit.count += 1
     again = habit.node == run.nodes[0]
     habit.node = run.nodes[0]
-    if habit.count % SURVEY_EVERY == 8 or (
-        again and habit.rate > 0.3 and abs(moment.now - habit.surveyed) > STALE
-    ):
-        readings = Gauge.of([run]).read(reversed(workload.runs), moment)
-        tally = votes(readings, SURVEY_NODES)
-        tally.pop(habit.node, None)
-        # A few voices cannot make a symptom usual: they may all be faulty.
-        habit.rate = harmed_share(tally) * len(tally) / (len(tally) + 1)
-        habit.surveyed = moment.now
+    stale = again and habit.rate > 0.3 and abs(moment.now - habit.surveyed) > STALE
+    if stale or habit.count >= habit.survey_at:
+        survey(workload, habit, run, moment)
     return habit
+
+
+def survey(workload: Workload, habit: Habit, run: Run, moment: Moment) -> None:
+    first, last, here = run.submitted - NEARBY, run.submitted + NEARBY, run.nodes[0]
+    runs = [r for r in workload.runs if first <= r.submitted <= last and r.nodes[0] != here]
+    share, nodes = spread(runs[-SURVEY_RUNS:], Gauge.of([run]), moment)
+    # A few voices cannot make a symptom usual: they may all be faulty.
+    habit.rate = share * nodes / (nodes + 0.5)
+    habit.surveyed, habit.survey_at = moment.now, habit.count + SURVEY_EVERY
 
 
 def charge(node: Node, run: Run, rate: float) -> bool:
@@ -45,6 +50,13 @@ def charge(node: Node, run: Run, rate: float) -> bool:
     elif tally.of_user <= 1:
         tally.user, tally.of_user = run.user, surprise
     return tally.total > WORTH_A_HEARING or tally.of_user > 2 * WORTH_A_HEARING
+
+
+def dismiss(node: Node, symptom: int) -> None:
+    """Each hearing that comes to nothing makes the next wait for more symptoms."""
+    if tally := node.tallies.get(symptom):
+        tally.total = tally.of_user = WORTH_A_HEARING - 2 ** min(tally.dismissals, 4)
+        tally.dismissals += 1
 
 
 def credit(node: Node, run: Run) -> None:

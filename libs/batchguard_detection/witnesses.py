@@ -1,14 +1,14 @@
 """What the same work does on other nodes."""
 
-from collections.abc import Container, Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Set
+from itertools import islice, pairwise
 from operator import attrgetter
 
 from msgspec import Struct
 
 from batchguard_detection.memory import Memory
 from batchguard_detection.odds import Vote
-from batchguard_detection.runs import IDLE, Run
+from batchguard_detection.runs import RUNNING, Run
 from batchguard_detection.symptoms import HARMED, Gauge, Moment
 
 SAME_BREATH = 10  # seconds between jobs that were surely submitted together
@@ -58,57 +58,51 @@ def votes(readings: Iterable[Reading], most: int = MOST_WITNESSES) -> dict[str, 
     return tally
 
 
-def harmed_share(tally: dict[str, Vote]) -> float:
-    return sum(harmed / (harmed + clean) for harmed, clean in tally.values()) / (len(tally) or 1)
+def spread(runs: list[Run], gauge: Gauge, moment: Moment) -> tuple[float, int]:
+    """The share of nodes on which `runs` show the symptom, and how many nodes that is of.
+
+    Victims end sooner than witnesses come of age, so a node with only young runs counts as well.
+    """
+    young = {run.nodes[0]: (0, 1) for run in runs if run.fate == RUNNING}
+    tally = young | votes(gauge.read(runs, moment), len(runs))
+    harmed = sum(harmed / (harmed + clean) for harmed, clean in tally.values())
+    return harmed / (len(tally) or 1), len(tally)
 
 
 class Elsewhere:
     """The runs on all nodes but the accused and the convicted, the latest first."""
 
-    def __init__(
-        self, memory: Memory, moment: Moment, accused: str, convicted: Container[str]
-    ) -> None:
+    def __init__(self, memory: Memory, moment: Moment, accused: str, convicted: Set[str]) -> None:
         self.memory = memory
         self.moment = moment
         self.accused = accused
         self.convicted = convicted
-        self._readings: dict[tuple[str, Gauge], list[Reading]] = {}
+        self._runs: dict[str, list[Run]] = {}
 
-    def of_workload(self, work: str, gauge: Gauge) -> list[Reading]:
-        if (work, gauge) not in self._readings:
+    def of_workload(self, work: str) -> list[Run]:
+        if work not in self._runs:
             workload = self.memory.workloads.get(work)
-            runs = workload.runs if workload else []
-            if gauge.symptom == IDLE and not any(run.busy for run in runs):
-                runs = []  # work that is not known to compute cannot be seen to idle
-            self._readings[work, gauge] = self._read(reversed(runs), gauge)
-        return self._readings[work, gauge]
+            self._runs[work] = self._impartial(reversed(workload.runs if workload else []))
+        return self._runs[work]
 
-    def of_submission(self, submission: Submission, gauge: Gauge) -> list[Reading]:
+    def of_submission(self, submission: Submission, since: int) -> list[Run]:
         first, last = submission.first, submission.last
-        readings = self.of_workload(submission.work, gauge)
-        return [each for each in readings if first <= each[0].submitted <= last]
+        runs = self.of_workload(submission.work)
+        return [run for run in runs if run.start >= since and first <= run.submitted <= last]
 
-    def of_any_work(self, since: int, gauge: Gauge) -> list[Reading]:
-        readings: list[Reading] = []
+    def of_any_work(self, since: int) -> list[Run]:
+        """A few runs from each of the first nodes that have started any."""
+        found: list[Run] = []
         heard = 0
         for node in self.memory.nodes.values():
-            runs = [run for run in node.finished[-4:] if run.start >= since]
-            for run in reversed(node.running.values()):
-                if run.start < since or len(runs) >= 8:
-                    break
-                runs.append(run)
-            if runs and (more := self._read(runs, gauge)):
-                readings += more
+            latest = [*islice(reversed(node.running.values()), 4), *node.finished[-4:]]
+            if runs := self._impartial(run for run in latest if run.start >= since):
+                found += runs
                 heard += 1
                 if heard == MOST_WITNESSES:
                     break
-        return readings
+        return found
 
-    def _read(self, runs: Iterable[Run], gauge: Gauge) -> list[Reading]:
-        return [each for each in gauge.read(runs, self.moment) if self.is_impartial(each[0])]
-
-    def is_impartial(self, run: Run) -> bool:
-        nodes = run.nodes
-        if len(nodes) == 1:
-            return nodes[0] != self.accused and nodes[0] not in self.convicted
-        return self.accused not in nodes and not any(map(self.convicted.__contains__, nodes))
+    def _impartial(self, runs: Iterable[Run]) -> list[Run]:
+        impartial = {self.accused, *self.convicted}.isdisjoint
+        return [run for run in runs if impartial(run.nodes)]

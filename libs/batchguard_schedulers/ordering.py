@@ -7,7 +7,7 @@ from operator import attrgetter
 from batchguard_events.errors import BatchguardError
 from batchguard_events.jobs import Job
 
-# Events held back for sorting. It is also how far a scan looks ahead for the jobs that were running.
+# Events held back for sorting. It is also how far a scan looks ahead for running jobs.
 WINDOW = 70_000
 STEP = 30_000
 BATCH = 5_000
