@@ -108,6 +108,8 @@ class Large:
             raise DamagedError(f"parts of {self.subject} are missing") from None
 
     async def drop_before(self, parts: Parts) -> None:
+        if parts.first_sequence == 1:  # nothing is before it, and the server would purge all
+            return
         await self.bus.retry(
             f"tidy {self.subject}",
             lambda: self.bus.js.purge_stream(

@@ -9,6 +9,7 @@ from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Iterator, Sequence
 
 import msgspec
+import structlog
 from msgspec.structs import replace
 from nats.js.api import RawStreamMsg
 
@@ -17,7 +18,7 @@ from batchguard_ingest.progress import VERSION, Position, Progress
 from batchguard_runtime.bus import Bus, ConflictError
 from batchguard_runtime.formats import UNDECODABLE, events_in, refuse_newer
 from batchguard_runtime.layout import JOBS
-from batchguard_runtime.store import Large, Parts, Stored
+from batchguard_runtime.store import DamagedError, Large, Parts, Stored
 
 HEADER = "Batchguard-Position"
 BATCH_EVENTS = 1000
@@ -26,6 +27,7 @@ LARGEST_EVENT = 990 * 1024
 SAVE_EVERY = 10
 
 _encode_lines = msgspec.json.Encoder().encode_lines
+log = structlog.get_logger()
 
 
 def batches(observations: Sequence[Observation]) -> Iterator[tuple[Sequence[Observation], bytes]]:
@@ -56,8 +58,11 @@ class Journal:
     async def load(self) -> None:
         """The progress as last saved. `unsaved` brings it up to date."""
         parts, self._revision = await self._pointer.get()
-        if parts:
-            self.progress = msgspec.json.decode(await self._saved.read(parts), type=Progress)
+        try:
+            if parts:
+                self.progress = msgspec.json.decode(await self._saved.read(parts), type=Progress)
+        except DamagedError as error:
+            log.error("going by the stored jobs alone", cause=str(error))
 
     async def unsaved(self) -> AsyncIterator[list[Observation]]:
         progress = self.progress

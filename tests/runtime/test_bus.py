@@ -74,10 +74,12 @@ async def test_a_newer_value_is_refused_and_kept(bus):
 
 
 async def test_large_values_replace_each_other_and_nothing_else(bus):
+    large, data = Large(bus, "detector", "snapshot.main"), os.urandom(1_500_000)
+    first = await large.write(data[::-1])
+    await large.drop_before(first)
+    assert await large.read(first) == data[::-1]
     other = Stored(bus, "detector", "other", int)
     await other.put(7, 0)
-    large, data = Large(bus, "detector", "snapshot.main"), os.urandom(1_500_000)
-    await large.write(data[::-1])
     parts = await large.write(data)
     await large.drop_before(parts)
     assert await large.read(parts) == data
