@@ -19,8 +19,9 @@ Finding = NodeVerdict | NodeAction | Notice | Switch
 HOUR = 3600
 OLD, EARLY = 600, 60  # seconds behind and ahead of its publication that make a finding history
 LONGEST_BACKLOG = HOUR
-# Nothing need ever call these off.
-LIFETIMES = {"suspect": 7 * 24 * HOUR, "broken-workload": 24 * HOUR}
+# Nothing need ever call these off. Each notice of an outbreak is of a new one.
+OUTBREAKS = {"broken-workload": 12 * HOUR, "cluster-failure": HOUR}
+LIFETIMES = {"suspect": 7 * 24 * HOUR, **OUTBREAKS}
 MAX_CASES, MAX_NEWS, MAX_SEEN, MAX_TEXT = 5000, 1000, 5000, 600
 MAX_NAMED, MAX_EXAMPLES = 200, 10
 
@@ -180,11 +181,10 @@ class Desk(Struct):
         )  # fmt: skip
         case = self.cases.get(item.key)
         stands = bool(case and case.stands)
-        if stands == item.stands:
-            return
-        if old and not stands and notice.kind in ("broken-workload", "cluster-failure"):
-            self._shelve(item, now)
-        else:
+        outbreak = notice.kind in OUTBREAKS and not notice.resolved
+        if outbreak and old:
+            self._shelve(replace(item, incident=notice.id), now)
+        elif outbreak or stands != item.stands:
             self._tell(item, now)
 
     def _tell(self, item: Item, now: float) -> None:
