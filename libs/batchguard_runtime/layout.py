@@ -104,7 +104,7 @@ def permissions(role: Role) -> dict[str, list[str]]:
     subjects, consumed, read = {
         "ingest": ([JOBS.subject(), NOTICES.subject()], [], [JOBS.name]),
         "detector": ([VERDICTS.subject(), NOTICES.subject()], everything, []),
-        "actuator": ([ACTIONS.subject(), NOTICES.subject()], everything, buckets),
+        "actuator": ([ACTIONS.subject()], everything, buckets),
         "notifier": ([], everything, buckets),
         "operator": ([ACTIONS.subject(), key_subject("actuator", ">")], everything, buckets),
     }[role]

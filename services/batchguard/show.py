@@ -11,6 +11,7 @@ import typer
 from batchguard import launch, ticker
 from batchguard.playground import NODES, WORK, Playground
 from batchguard_events.errors import BatchguardError
+from batchguard_events.verdicts import NodeVerdict
 from batchguard_runtime.config import load
 from batchguard_runtime.layout import Single
 from batchguard_runtime.process import Process, start_logging
@@ -37,7 +38,8 @@ class Show:
     def tell(self, event: Single) -> None:
         self.say()
         ticker.as_text(event)
-        self.say()
+        if not isinstance(event, NodeVerdict):  # which an action follows
+            self.say()
 
     async def play(self, seconds: int, drawn: bool = True) -> None:
         for _ in range(seconds):
@@ -107,7 +109,7 @@ def with_services(forever: bool, json: bool, listen: str | None) -> None:
             await context.until_stopped(show.run(forever))
             context.stop.set()
 
-        printer = ticker.Ticker(ticker.as_json if json else show.tell)
+        printer = ticker.Ticker(json, show.tell)
         asyncio.run(launch.everything(config, [printer.serve, perform]))
 
 

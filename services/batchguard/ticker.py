@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import typer
-from batchguard_reports.sentences import line
 
 from batchguard.terminal import json_lines
 from batchguard_events.actions import NodeAction, Switch
 from batchguard_events.text import printable
 from batchguard_events.verdicts import NodeVerdict
+from batchguard_reports.sentences import line
 from batchguard_runtime.cursor import Cursor
 from batchguard_runtime.layout import ACTIONS, NOTICES, VERDICTS, Single, Stream
 from batchguard_runtime.service import Context, together
@@ -27,10 +27,6 @@ RESULTS = {
 }
 
 
-def as_json(event: Single) -> None:
-    json_lines([event])
-
-
 def as_text(event: Single) -> None:
     if isinstance(event, NodeAction):
         text = f"{event.node} {RESULTS[event.action, event.result]}: {event.reason}"
@@ -43,9 +39,22 @@ def as_text(event: Single) -> None:
 
 
 class Ticker:
-    def __init__(self, show: Callable[[Single], None]) -> None:
-        self.show = show
-        self.verdicts = 0
+    """For people, unless it is for `json`: they need not be told again of a reissued verdict."""
+
+    def __init__(self, json: bool, tell: Callable[[Single], None] = as_text) -> None:
+        self.json = json
+        self.tell = tell
+        self.latest: dict[tuple[str, str], tuple[str, str]] = {}  # incident and state, by node
+
+    def _show(self, event: Single) -> None:
+        if self.json:
+            return json_lines([event])
+        if isinstance(event, NodeVerdict):
+            node, news = (event.cluster, event.node), (event.incident, event.state)
+            if self.latest.get(node) == news:
+                return None
+            self.latest[node] = news
+        return self.tell(event)
 
     async def serve(self, context: Context) -> None:
         streams: list[Stream[Any]] = [VERDICTS, ACTIONS, NOTICES]
@@ -62,5 +71,4 @@ class Ticker:
             while True:
                 for event in await cursor.next(5) or []:
                     if event.cluster in context.config.clusters:
-                        self.verdicts += isinstance(event, NodeVerdict)
-                        self.show(event)
+                        self._show(event)

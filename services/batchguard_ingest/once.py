@@ -14,14 +14,13 @@ from batchguard_ingest.watch import Watch
 from batchguard_runtime.config import Cluster
 from batchguard_runtime.service import Context
 from batchguard_schedulers import state_of
+from batchguard_schedulers.logs import replay
 from batchguard_schedulers.stream import Rejected
 
 log = structlog.get_logger()
 
 
 def _pieces(cluster: Cluster, rejected: Rejected) -> Iterator[list[Job]]:
-    from batchguard_schedulers.logs import replay
-
     if cluster.polled and cluster.scheduler != "arc":
         jobs = state_of(cluster.site()).finished(int(time.time()) - FIRST_LOOK_BACK, rejected)
         yield sorted(jobs, key=lambda job: job.time)

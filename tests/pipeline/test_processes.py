@@ -4,6 +4,8 @@ import json
 import signal
 import time
 
+import pytest
+
 from batchguard_events.jobs import JobFinished
 from batchguard_runtime.connection import connect
 from batchguard_runtime.layout import JOBS, SERVICES, VERDICTS, permissions
@@ -88,6 +90,7 @@ async def test_kills_of_two_ingests_and_the_broker_lose_and_repeat_nothing(broke
             assert await finished_ids(bus) == [f"{run.number}.ce01.example.org" for run in runs]
 
 
+@pytest.mark.soak
 async def test_a_spare_takes_over_from_a_frozen_detector_which_wakes_harmlessly(broker, tmp_path):
     (log := tmp_path / "job.log").touch()
     with Deployment(tmp_path, broker, CLUSTER) as site:

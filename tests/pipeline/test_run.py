@@ -12,7 +12,7 @@ from batchguard_runtime.sources import source_status
 from batchguard_simulation.formats import torque
 from tests.support.broker import eventually
 from tests.support.command import batchguard, events
-from tests.support.services import Deployment, black_hole
+from tests.support.services import Deployment, black_hole, without_schedulers
 
 
 def verdicts(printed):
@@ -27,11 +27,11 @@ def log(tmp_path):
 
 def test_once_gives_the_verdicts_of_scan_and_leaves_nothing(log, tmp_path):
     (home := tmp_path / "home").mkdir()
-    env = {**os.environ, "XDG_STATE_HOME": str(home), "TMPDIR": str(home)}
+    env = without_schedulers(XDG_STATE_HOME=str(home), TMPDIR=str(home))
     printed = events("run", "-", "--once", input=log.read_text(), env=env)
     scanned = verdicts(events("scan", log))
     assert {verdict["node"] for verdict in scanned} == {"wn03"}
-    assert verdicts(printed) == [{**verdict, "cluster": "main"} for verdict in scanned]
+    assert verdicts(printed) == scanned
     assert {event["cause"] for event in printed if event["type"] == "node-action"} == {"stale"}
     assert not list(home.iterdir())
 
@@ -72,13 +72,14 @@ def test_a_mistake_is_one_line(log, tmp_path, argv, env, complaint):
     (tmp_path / "diary.txt").write_text("Dear diary,\n")
     (tmp_path / "missing.toml").write_text(cluster)
     (tmp_path / "away.toml").write_text(f'{cluster}[broker]\nurl = "127.0.0.1:{free_port()}"\n')
-    env = {**os.environ, "XDG_STATE_HOME": str(tmp_path), **env}
+    env = without_schedulers(XDG_STATE_HOME=str(tmp_path), **env)
     done = batchguard(*argv.split(), cwd=tmp_path, env=env, timeout=60)
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     assert complaint in line
 
 
+@pytest.mark.soak
 def test_the_demo_drains_its_black_hole_and_nothing_else():
     printed = events("demo", "--listen", "0", timeout=60)
     actions = [(e["node"], e["result"]) for e in printed if e["type"] == "node-action"]

@@ -19,9 +19,14 @@ from aiosmtpd.controller import Controller
 from prometheus_client.parser import text_string_to_metric_families
 
 from batchguard_runtime.config import load
-from batchguard_runtime.private import free_port
+from batchguard_runtime.private import free_port, server_program
 from batchguard_simulation.model import Run
 from tests.support.command import BATCHGUARD
+
+
+def without_schedulers(**more):
+    """An environment in which a scheduler that is installed on this machine cannot be asked."""
+    return {**os.environ, "PATH": os.devnull, "BATCHGUARD_NATS_SERVER": server_program(), **more}
 
 
 class Service:
@@ -77,7 +82,7 @@ class Service:
 
 
 class Deployment:
-    """One config file, and a `bin` folder that is first on the services' PATH."""
+    """One config file, and a `bin` folder that is the whole of the services' PATH."""
 
     def __init__(self, folder, broker, config):
         self.folder = folder
@@ -87,7 +92,7 @@ class Deployment:
         self.config = load(self.file)
         self.bin = folder / "bin"
         self.bin.mkdir(exist_ok=True)
-        self.env = {**os.environ, "PATH": f"{self.bin}:{os.environ['PATH']}"}
+        self.env = without_schedulers(PATH=str(self.bin))
         self.services = []
 
     def start(self, *argv, env=(), **how):
@@ -115,9 +120,7 @@ from xml.sax.saxutils import escape
 
 here, words = Path(__file__).parent, sys.argv[1:]
 names = (here / "nodes").read_text().split()
-if "--version" in words:
-    print("Version: 6.1.3")
-elif "-o" in words or "-c" in words:
+if "-o" in words or "-c" in words:
     with (here / "changes").open("a") as changes:
         print(json.dumps(words), file=changes)
     closed = here / f"{words[-1]}.closed"
@@ -131,6 +134,12 @@ else:
         print(f"<Node><name>{name}</name><state>{state}</state><np>4</np>{note}</Node>", end="")
     print("</Data>")
 """
+QSTAT = r"""
+import sys
+
+if "-Q" in sys.argv:
+    print("Queue: batch\n queue_type = Execution\n enabled = True\n started = True")
+"""
 
 
 class FakeTorque:
@@ -141,6 +150,7 @@ class FakeTorque:
         (self.folder / "nodes").write_text("\n".join(nodes))
         (self.folder / "changes").touch()
         deployment.install("pbsnodes", PBSNODES)
+        deployment.install("qstat", QSTAT)
 
     def changes(self):
         return [json.loads(line) for line in (self.folder / "changes").read_text().splitlines()]

@@ -1,5 +1,6 @@
 """A `[clusters.NAME]` section."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -81,6 +82,6 @@ class Cluster(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             format=self.format,
             zone=zone_named(self.timezone),
             columns=tuple(
-                columns.replace(",", " ").split() if isinstance(columns, str) else columns
+                re.findall(r"[^\s,|]+", columns) if isinstance(columns, str) else columns
             ),
         )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from batchguard.commands.services import ListenOption
+from batchguard.reading import Json
 
 
 def demo(
@@ -19,7 +20,7 @@ def demo(
             help="Only play the cluster, for services started with FOLDER/batchguard.toml.",
         ),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print events, one a line.")] = False,
+    json: Json = False,
     listen: ListenOption = None,
 ) -> None:
     """Watch a simulated cluster grow a black hole, and the real services stop it."""

@@ -10,10 +10,10 @@ import typer
 from msgspec.structs import replace
 
 from batchguard.commands.services import ListenOption
+from batchguard.reading import Columns, Format, Json, Timezone, read_options
 from batchguard_events.errors import BatchguardError
 from batchguard_runtime.config import Cluster, Config, ConfigOption, load
 from batchguard_schedulers import SCHEDULERS, readers
-from batchguard_schedulers.clock import zone_named
 from batchguard_schedulers.reader import ReadOptions
 
 
@@ -24,10 +24,10 @@ def run(
     ] = None,
     config: ConfigOption = None,
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of the log.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print events, one a line.")] = False,
-    format: Annotated[str | None, typer.Option(help="The record format or scheduler.")] = None,
-    columns: Annotated[str | None, typer.Option(help="Of sacct output with no header.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="Of times written without one.")] = None,
+    json: Json = False,
+    format_name: Format = None,
+    columns: Columns = "",
+    timezone: Timezone = None,
     listen: ListenOption = None,
 ) -> None:
     """Run all four services, and print what they find and do."""
@@ -38,14 +38,14 @@ def run(
     from batchguard_runtime.process import start_logging
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # an empty log may keep us waiting
-    given = {"source": log, "format": format, "columns": columns, "timezone": timezone}
+    given = {"source": log, "format": format_name, "columns": columns, "timezone": timezone}
     settings = launch.listening(load(config), listen)
     try:
         settings = _with(settings, {key: value for key, value in given.items() if value}, once)
     except ValueError as error:
         raise BatchguardError(str(error)) from None
     start_logging("info" if config and not once else "warning")
-    printer = ticker.Ticker(ticker.as_json if json else ticker.as_text)
+    printer = ticker.Ticker(json)
     with TemporaryDirectory(prefix="batchguard-") as scratch:
         # What a drain leaves must be kept. A look at a log should leave nothing behind.
         drains = any(cluster.drain for cluster in settings.clusters.values())
@@ -55,8 +55,8 @@ def run(
             broker = replace(settings.broker, retention=keep_all)
             settings = replace(settings, state_dir=store, broker=broker)
         asyncio.run(launch.everything(settings, [printer.serve], once, store))
-    if once and not json and not printer.verdicts:
-        print("No new verdicts." if drains else "No black holes found.")
+    if once and not json and not printer.latest:
+        print("No new verdicts." if drains else "No black holes.")
 
 
 def _with(config: Config, given: dict[str, str], once: bool) -> Config:
@@ -67,11 +67,7 @@ def _with(config: Config, given: dict[str, str], once: bool) -> Config:
     if not clusters:
         if "source" not in given:
             raise BatchguardError("give a job log to follow, or a config with --config")
-        options = ReadOptions(
-            format=given.get("format"),
-            zone=zone_named(given.get("timezone")),
-            columns=tuple(given.get("columns", "").replace(",", " ").split()),
-        )
+        options = read_options(given.get("format"), given.get("columns", ""), given.get("timezone"))
         cluster = Cluster(
             scheduler=_scheduler(given["source"], options, once), source=given["source"]
         )
