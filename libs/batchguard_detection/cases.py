@@ -66,6 +66,8 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
     """Score a case by what the victims' own submissions do on other nodes."""
     onset, latest = case.victims[0].start, case.victims[-1].start
     gauge, moment = case.gauge, elsewhere.moment
+    if gauge.late:  # whatever ran while the victims did
+        onset, latest = onset - gauge.shortest, latest + gauge.shortest
     groups, spare = [], case.clean
     for submission, victims in by_submission(case.victims):
         case.submissions.append(submission)
@@ -84,9 +86,12 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
             for run in peers
             if run.fate == RUNNING and moment.now - gauge.horizon <= run.start <= latest
         ]
-        before = gauge.read(filterfalse(set(peers).__contains__, everywhere), moment)
-        past = [standing for _, standing in islice(before, PAST_RUNS)]
-        rates = odds.belief(votes(readings).values(), (past.count(HARMED), past.count(CLEAN)))
+        others = filterfalse(set(peers).__contains__, everywhere)
+        past = list(islice(gauge.read(others, moment), PAST_RUNS))
+        clean = [run for run, standing in past if standing == CLEAN]
+        began_well = sum(submission.first <= run.submitted <= submission.last for run in clean) > 1
+        history = odds.History(len(past) - len(clean), len(clean), began_well)
+        rates = odds.belief(votes(readings).values(), history)
         rest = [run for run in spare if run.work != submission.work]
         groups.append(_Group(victims, len(spare) - len(rest), readings, rates))
         spare = rest
@@ -97,7 +102,7 @@ def weigh_launch_failures(case: Case, elsewhere: Elsewhere) -> Case:
     """Where the scheduler itself blames the node, any work that starts elsewhere is a witness."""
     runs = elsewhere.of_any_work(case.victims[0].start)
     readings = list(case.gauge.read(runs, elsewhere.moment))
-    rates = odds.belief(votes(readings).values(), (0, 0))
+    rates = odds.belief(votes(readings).values(), odds.History())
     case.submissions = [submission for submission, _ in by_submission(case.victims)]
     return _conclude(case, [_Group(case.victims, len(case.clean), readings, rates)], 0)
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from batchguard_detection import odds
 from batchguard_detection.cases import Case, waves, weigh, weigh_launch_failures
-from batchguard_detection.memory import DAY, Node
+from batchguard_detection.clock import DAY
+from batchguard_detection.memory import Node
 from batchguard_detection.runs import DIED, HUNG, IDLE, QUICK, RUNNING, Run
 from batchguard_detection.settings import Settings
 from batchguard_detection.symptoms import CLEAN, LATE, Gauge
@@ -18,7 +19,7 @@ from batchguard_detection.witnesses import Elsewhere
 THRESHOLDS = {"low": 14.0, "normal": 11.0, "high": 8.5}
 # What is asked on top: successes are weaker signs than failures, and so is a part of the jobs.
 EXTRA = {DIED: 0.0, HUNG: 1.0, IDLE: 2.0, QUICK: 2.0}
-EXTRA_LATE = 1.0
+EXTRA_LATE = 2.0
 EXTRA_FLAKY = 2.0
 EXTRA_ONE_ACCOUNT = 3.0
 CLEAN_RUN_COSTS = {odds.SURE: 2.5, odds.FLAKY: 0.4}  # in victims, when looking for the onset
@@ -77,6 +78,8 @@ class Hearing:
         self.threshold = THRESHOLDS[settings.sensitivity] - max(0, 6 - peers) * 0.8
         self.min_victims = settings.min_victims
         self.min_witnesses = max(1, min(settings.min_witnesses, peers))
+        self.peers = peers
+        self._weighed: set[tuple[Run, int, int, float]] = set()
         if node.on_probation:
             self.threshold -= RELAPSE
             self.min_victims = max(2, self.min_victims - 1)
@@ -103,12 +106,12 @@ class Hearing:
             return
         victims.sort(key=_start)
         runs = [*node.finished, *node.running.values()]
-        runs = [run for run in runs if run.start >= victims[0].start]
+        runs = [run for run in runs if victims[0].start <= run.start <= now]
         quick = [run for run in victims if run.end - run.start <= LATE]
         extra = EXTRA[symptom]
         views = [(victims, runs, extra)]
         if symptom == DIED and len(quick) < len(victims):
-            views = [(quick, runs, extra), (victims, runs, extra + EXTRA_LATE)]
+            views.insert(0, (quick, runs, extra))
         user = node.tallies[symptom].user if symptom in node.tallies else ""
         if any(run.user != user for run in runs):
             own = [[run for run in each if run.user == user] for each in (victims, runs)]
@@ -147,15 +150,23 @@ class Hearing:
                 # Those too young to tell are given the benefit of the doubt.
                 told = set(clean)
                 clean += [run for run in runs if run.fate == RUNNING and run not in told]
-            yield Case(victims, clean, gauge, share)
+            key = victims[0], len(victims), len(clean), share
+            if at_risk_only or key not in self._weighed:
+                self._weighed.add(key)
+                yield Case(victims, clean, gauge, share)
 
     def _clean(self, runs: list[Run], gauge: Gauge) -> list[Run]:
         readings = gauge.read(runs, self.moment, here=True)
         return [run for run, standing in readings if standing == CLEAN]
 
     def _judge(self, case: Case, extra: float) -> Finding:
-        asked = self.threshold + extra
-        proven = (
+        asked = (
+            self.threshold + extra + EXTRA_LATE * (case.gauge.symptom == DIED and case.gauge.late)
+        )
+        # One odd job of a broken submission must not pass for proof.
+        lone = len(case.witness_nodes) == 1 < self.peers
+        doubtful = lone and len({run.user for run in case.victims}) == 1
+        proven = not doubtful and (
             case.score >= asked
             and len(case.witness_nodes) >= self.min_witnesses
             and case.vouched >= self.min_victims - 1

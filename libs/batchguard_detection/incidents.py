@@ -1,11 +1,14 @@
 """What becomes of an accused node: its verdicts, and the grounds for clearing it."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from batchguard_detection.cases import Case
 from batchguard_detection.runs import RUNNING, Run
 from batchguard_detection.symptoms import CLEAN, HARMED, Gauge, Moment
 from batchguard_detection.witnesses import Elsewhere, Submission
+from batchguard_detection.wording import counted
+from batchguard_events.base import utc
 from batchguard_events.verdicts import NodeVerdict
 
 REISSUE = 300  # seconds; less than a verdict takes to go stale
@@ -49,6 +52,13 @@ class Incident(Struct):
         """Whether the node still gets new jobs and harms them, so that it bears repeating."""
         return now - self.at >= REISSUE and self.last_victim > self.at + 60
 
+    def reissue(self, now: int) -> NodeVerdict:
+        evidence = replace(self.verdict.evidence, job_ids=self.new_victims)
+        self.verdict = replace(self.verdict, at=utc(now), evidence=evidence)
+        self.at, self.new_victims = now, []
+        more = f"It has harmed {counted(self.more_victims, 'more job')} since."
+        return replace(self.verdict, reason=f"{self.verdict.reason} {more}")
+
     def has_recovered(self) -> bool:
         return self.clean_streak >= RECOVERY
 
@@ -59,7 +69,7 @@ class Incident(Struct):
         """Whether the witnesses now fail too, and the work does well almost nowhere."""
         onset = int(self.verdict.evidence.onset.timestamp())
         # The witnesses may just have been slower to fail.
-        gauge = Gauge(self.gauge.symptom, self.gauge.shortest, 4 * self.gauge.longest + 60)
+        gauge = Gauge.generous(self.gauge.symptom, self.gauge.longest)
         runs = [
             run
             for submission in self.submissions

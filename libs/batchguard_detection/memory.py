@@ -5,11 +5,11 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from batchguard_detection.clock import DAY
 from batchguard_detection.runs import RUNNING, VOID, WELL, Run, workload_of
 from batchguard_detection.symptoms import LATE
 from batchguard_events.jobs import Job, Poll
 
-DAY = 86400
 NODE_RUNS = 16  # finished runs kept of a node without symptoms
 TROUBLED_NODE_RUNS = 80
 NODE_SLOTS = 2048  # more running jobs than this on one node have lost their finish records
@@ -33,7 +33,7 @@ class Habit(Struct, array_like=True, gc=False):
     rate: float = 0
     surveyed: int = 0
     count: int = 0
-    survey_at: int = 8  # the count at which it is next surveyed
+    surveyed_at_count: int = 0
     node: str = ""  # where it last showed
 
 
@@ -44,6 +44,7 @@ class Node(Struct, array_like=True):
     tallies: dict[int, Tally] = {}
     released: int = 0  # runs that started before this say nothing
     on_probation: bool = False
+    sampled: int = 0  # when a run last went into its record over days
 
     def trim(self) -> None:
         runs = self.finished
@@ -76,6 +77,8 @@ class Workload(Struct, array_like=True):
     count: int = 0
     trim_at: int = 2 * FRESH_RUNS
     habits: dict[int, Habit] = {}
+    sampled: int = 0
+    failure_rate: float = 0  # among the sampled runs
 
     def trim(self) -> None:
         # A node that swallows the queue must not push the witnesses out.
@@ -109,10 +112,12 @@ class Memory(Struct):
         if earlier := self.open.get(job.id):
             if earlier.start > job.time:
                 return
-            if earlier.start == job.time and earlier.nodes == job.nodes:
-                return self._revive(earlier)
             self._lose(earlier, earlier.start)
-        run = self.open[job.id] = self._admit(job)
+        if earlier and earlier.start == job.time and earlier.nodes == job.nodes:
+            run = earlier  # announced again
+            run.end, run.fate = 0, RUNNING
+        else:
+            run = self.open[job.id] = self._admit(job)
         for name in run.nodes:
             (self.nodes.get(name) or self._meet(name)).running[run.id] = run
 
@@ -138,6 +143,9 @@ class Memory(Struct):
                 self._lose(run, max(run.start, self.polled))
         self.polled = poll.time
 
+    def users(self) -> int:
+        return len({workload.runs[-1].user for workload in self.workloads.values()})
+
     def sweep(self, now: int) -> None:
         """Forget runs whose finish records never came, and the workloads unused for longest."""
         for node in self.nodes.values():
@@ -157,20 +165,20 @@ class Memory(Struct):
 
     def _reconcile(self, job: Job, started: Run | None) -> Run | None:
         """The run for a finish record that has no start, or does not agree with it."""
-        node = self.nodes.get(job.nodes[0]) if job.nodes else None
+        node = self.nodes.get(job.nodes[0])
         repeat = bool(node and node.has_seen(job))
         if started and (
             repeat or started.start > job.time or started.start == job.time != job.start
         ):
             self.open[job.id] = started  # a later attempt
-        elif started and job.nodes and started.nodes[0] == job.nodes[0]:
+        elif started and started.nodes[0] == job.nodes[0]:
             self._lose(started, started.start)
             started.nodes = job.nodes
             started.start = job.time if job.start is None else job.start
             return started
         elif started:
             self._lose(started, started.start)
-        return None if repeat or not job.nodes else self._admit(job)
+        return None if repeat else self._admit(job)
 
     def _admit(self, job: Job) -> Run:
         work = workload_of(job.user, job.queue, job.name)
@@ -197,8 +205,3 @@ class Memory(Struct):
         for name in run.nodes:
             if self.nodes[name].running.get(run.id) is run:
                 del self.nodes[name].running[run.id]
-
-    def _revive(self, run: Run) -> None:
-        run.end, run.fate = 0, RUNNING
-        for name in run.nodes:
-            self.nodes[name].running[run.id] = run

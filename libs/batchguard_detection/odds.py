@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from math import exp, log
+from typing import NamedTuple
 
 # How often a submission's jobs show a symptom on good nodes, and how common each such rate is.
 # The last is a submission that is broken outright.
@@ -14,10 +15,10 @@ RATES = (
     (0.12, 0.07),
     (0.3, 0.04),
     (0.6, 0.02),
-    (0.97, 0.03),
+    (0.985, 0.03),
 )
 # The share of the witnesses that are faulty themselves: a stray one, or a whole rack.
-ACCOMPLICES = ((0.02, 0.98), (0.3, 0.02))
+ACCOMPLICES = ((0.05, 0.98), (0.3, 0.02))
 # The share of its jobs that a faulty node harms.
 SURE = 0.97
 FLAKY = 0.5
@@ -27,13 +28,23 @@ MOST_JOBS_FLAKY = 30
 MOST_A_WITNESS = 4
 # How likely a submission is to behave unlike the workload's others.
 DEPARTURE = 0.15
+# How much less likely it is to be broken outright once it has been seen to work.
+BREAKS_MIDWAY = 0.15
 
 Vote = tuple[int, int]  # one node's harmed and clean runs
 Belief = tuple[float, ...]  # the probability of each of RATES
 UNINFORMED: Belief = tuple(prior for _, prior in RATES)
 
 
-def belief(votes: Iterable[Vote], earlier: Vote) -> Belief:
+class History(NamedTuple):
+    """The workload's runs that are no witnesses: those of other times or submissions."""
+
+    harmed: int = 0
+    clean: int = 0
+    began_well: bool = False  # some of the clean ones belong to the victims' submission
+
+
+def belief(votes: Iterable[Vote], earlier: History) -> Belief:
     """The work's own symptom rate, from its witnesses and from the workload's `earlier` runs."""
     tally = Counter(_one_voice(*vote) for vote in votes)
     return _belief(tuple(sorted(tally.items())), earlier)
@@ -60,7 +71,7 @@ def _one_voice(harmed: int, clean: int) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=4096)
-def _belief(votes: tuple[tuple[tuple[float, float], int], ...], earlier: Vote) -> Belief:
+def _belief(votes: tuple[tuple[tuple[float, float], int], ...], earlier: History) -> Belief:
     weights = []
     for (rate, _), prior in zip(RATES, _prior(*earlier), strict=True):
         likelihood = 0.0
@@ -76,7 +87,7 @@ def _belief(votes: tuple[tuple[tuple[float, float], int], ...], earlier: Vote) -
 
 
 @lru_cache(maxsize=1024)
-def _prior(harmed: int, clean: int) -> Belief:
+def _prior(harmed: int, clean: int, began_well: bool) -> Belief:
     fits = [prior * rate**harmed * (1 - rate) ** clean for rate, prior in RATES]
     total = sum(fits)
     mixed = [
@@ -84,4 +95,4 @@ def _prior(harmed: int, clean: int) -> Belief:
         for fit, (_, prior) in zip(fits, RATES, strict=True)
     ]
     # A good past makes it no less likely that the user has just broken the script.
-    return (*mixed[:-1], max(mixed[-1], RATES[-1][1]))
+    return (*mixed[:-1], max(mixed[-1], RATES[-1][1]) * (BREAKS_MIDWAY if began_well else 1))

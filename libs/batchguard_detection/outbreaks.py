@@ -36,7 +36,8 @@ class Outbreaks(Struct):
             or now - self.cluster < LOOK_AGAIN
         ):
             return None
-        gauge = Gauge(run.fate, 0, 2 * (run.end - run.start) + 5)
+        lasted = run.end - run.start
+        gauge = Gauge(DIED, 0, lasted, 4 * lasted + 12)
         recent = now - RECENT - gauge.horizon
         runs = [each for each in elsewhere.of_workload(run.work) if each.start >= recent]
         deaths = [each.start for each in runs if each.fate == DIED]

@@ -8,6 +8,6 @@ from msgspec import Meta, Struct
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     sensitivity: Literal["low", "normal", "high"] = "normal"
     min_victims: Annotated[int, Meta(ge=2, le=24)] = 4
-    min_witnesses: Annotated[int, Meta(ge=1, le=12)] = 2
+    min_witnesses: Annotated[int, Meta(ge=1, le=12)] = 1
     ignore_users: frozenset[str] = frozenset()
     ignore_queues: frozenset[str] = frozenset()

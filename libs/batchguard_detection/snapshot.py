@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from batchguard_detection.chronic import Record
+from batchguard_detection.clock import Clock
 from batchguard_detection.incidents import Incident
 from batchguard_detection.memory import Memory
 from batchguard_detection.outbreaks import Outbreaks
@@ -21,8 +22,7 @@ class Knowledge(Struct):
     records: dict[str, Record] = {}
     outbreaks: Outbreaks = msgspec.field(default_factory=Outbreaks)
     hearings: dict[tuple[str, int], int] = {}  # when to look again at a node's symptom
-    clock: int = 0
-    previous: int = 0  # the time of the last record
+    clock: Clock = msgspec.field(default_factory=Clock)
     finished: int = 0
 
 

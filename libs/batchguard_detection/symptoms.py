@@ -28,22 +28,28 @@ class Gauge(Struct, frozen=True):
     symptom: int
     shortest: int
     longest: int
+    horizon: int  # a run that lasts longer has outlived the victims clearly
     # For a node that kills after a while: jobs that were done sooner were never at risk.
     at_risk_only: bool = False
 
     @classmethod
     def of(cls, victims: Sequence[Run], at_risk_only: bool = False) -> "Gauge":
-        durations = [run.end - run.start for run in victims]
-        return cls(victims[0].fate, min(durations), max(durations), at_risk_only)
+        durations = sorted(run.end - run.start for run in victims)
+        symptom, longest = victims[0].fate, durations[-1]
+        times, more = MARGINS[symptom]
+        horizon = longest * times + more
+        if symptom == DIED and longest > LATE:  # one straggler must not double a long wait
+            horizon = max(durations[len(durations) // 2] * times, longest * 5 // 4)
+        return cls(symptom, durations[0], longest, horizon, at_risk_only)
+
+    @classmethod
+    def generous(cls, symptom: int, longest: int) -> "Gauge":
+        """A measure by which jobs that fail several times more slowly still fail alike."""
+        return cls(symptom, longest, longest, 8 * longest + 60)
 
     @property
     def late(self) -> bool:
         return self.longest > LATE
-
-    @property
-    def horizon(self) -> int:
-        times, more = MARGINS[self.symptom]
-        return self.longest * times + more
 
     def read(
         self, runs: Iterable[Run], moment: Moment, here: bool = False

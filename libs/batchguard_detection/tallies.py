@@ -6,11 +6,12 @@ from batchguard_detection.symptoms import Gauge, Moment
 from batchguard_detection.witnesses import spread
 
 WORTH_A_HEARING = 2.0
-CREDIT = 0.3  # what a run without the symptom takes off, beyond the workload's rate
+CREDIT = 0.3  # what a run without the symptom takes off,
 FADE = 0.02  # the same for another user's run, off the one user's count
 NEARBY = 600  # seconds between the submissions of runs that a survey compares
 SURVEY_RUNS = 96
-SURVEY_EVERY = 32  # symptoms
+FIRST_SURVEY = 8  # symptoms
+SURVEY_EVERY = 32
 STALE = 60
 USUAL = 0.8
 
@@ -24,18 +25,26 @@ def habit_of(workload: Workload, run: Run, moment: Moment) -> Habit:
     again = habit.node == run.nodes[0]
     habit.node = run.nodes[0]
     stale = again and habit.rate > 0.3 and abs(moment.now - habit.surveyed) > STALE
-    if stale or habit.count >= habit.survey_at:
-        survey(workload, habit, run, moment)
+    unseen = habit.count - habit.surveyed_at_count
+    if stale or unseen >= (SURVEY_EVERY if habit.surveyed else FIRST_SURVEY):
+        _survey(workload, habit, run, moment)
     return habit
 
 
-def survey(workload: Workload, habit: Habit, run: Run, moment: Moment) -> None:
+def is_usual(workload: Workload, habit: Habit, run: Run, moment: Moment) -> bool:
+    """Whether the symptom shows on so many other nodes that a hearing would be wasted."""
+    if habit.count - habit.surveyed_at_count >= 3:
+        _survey(workload, habit, run, moment)
+    return habit.rate >= USUAL
+
+
+def _survey(workload: Workload, habit: Habit, run: Run, moment: Moment) -> None:
     first, last, here = run.submitted - NEARBY, run.submitted + NEARBY, run.nodes[0]
     runs = [r for r in workload.runs if first <= r.submitted <= last and r.nodes[0] != here]
     share, nodes = spread(runs[-SURVEY_RUNS:], Gauge.of([run]), moment)
     # A few voices cannot make a symptom usual: they may all be faulty.
     habit.rate = share * nodes / (nodes + 0.5)
-    habit.surveyed, habit.survey_at = moment.now, habit.count + SURVEY_EVERY
+    habit.surveyed, habit.surveyed_at_count = moment.now, habit.count
 
 
 def charge(node: Node, run: Run, rate: float) -> bool:
@@ -60,9 +69,12 @@ def dismiss(node: Node, symptom: int) -> None:
 
 
 def credit(node: Node, run: Run) -> None:
-    """Count a run that ended well for a node that has tallies."""
+    """Count a success for a node that has tallies."""
     for symptom, tally in list(node.tallies.items()):
-        tally.total = max(0, min(tally.total, 4 * WORTH_A_HEARING) - CREDIT)
-        tally.of_user -= CREDIT if run.user == tally.user else FADE
-        if not tally.total and tally.of_user <= 0.75:
-            del node.tallies[symptom]
+        if symptom != run.fate:
+            tally.total = min(tally.total, 4 * WORTH_A_HEARING) - CREDIT
+            tally.of_user -= CREDIT if run.user == tally.user else FADE
+            if tally.total <= 0 and tally.of_user <= 0.75:
+                del node.tallies[symptom]
+            elif tally.total < 0 and not tally.dismissals:
+                tally.total = 0

@@ -2,17 +2,59 @@
 
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from batchguard_detection import odds
 from batchguard_detection.cases import Case
+from batchguard_detection.chronic import Record
 from batchguard_detection.runs import DIED, HUNG, IDLE, QUICK, RUNNING, Run
+from batchguard_detection.symptoms import LATE
 from batchguard_events.base import utc
 from batchguard_events.text import printable
-from batchguard_events.verdicts import Evidence, Kind, Sample
+from batchguard_events.verdicts import Evidence, Kind, NodeVerdict, Sample, State
 
 SAMPLES = 12  # of each sort
 
 
-def kind_of(case: Case) -> Kind:
+def accusation(
+    cluster: str, node: str, case: Case, proven: bool, cluster_users: int, now: int
+) -> NodeVerdict:
+    evidence = _evidence(node, case, cluster_users, now)
+    state: State = "black-hole" if proven else "suspect"
+    reason = _sentence(node, case, evidence, proven)
+    return NodeVerdict(
+        cluster, node, state, _kind(case), utc(now), reason, f"{node}@{now}", evidence
+    )
+
+
+def suspicion(cluster: str, node: str, record: Record, cluster_users: int, now: int) -> NodeVerdict:
+    evidence = Evidence(
+        onset=utc(record.since),
+        victims=round(record.failures),
+        jobs=round(record.jobs),
+        users=sorted({user for _, user in record.latest}),
+        witnesses=0,
+        witness_nodes=[],
+        job_ids=[job_id for job_id, _ in record.latest],
+        score=round(record.score, 1),
+        cluster_users=cluster_users,
+    )
+    reason = (
+        f"{printable(node)} fails more than its peers: {evidence.victims} of {evidence.jobs} jobs"
+        f" sampled since {evidence.onset:%Y-%m-%d}, where the same work across the cluster"
+        f" would lose {record.expected:.0f}."
+    )
+    return NodeVerdict(
+        cluster, node, "suspect", "flaky", utc(now), reason, f"{node}@{now}", evidence
+    )
+
+
+def acquittal(verdict: NodeVerdict, why: str, now: int) -> NodeVerdict:
+    reason = f"{printable(verdict.node)} is cleared: {why}."
+    return replace(verdict, state="cleared", at=utc(now), reason=reason)
+
+
+def _kind(case: Case) -> Kind:
     symptom = case.gauge.symptom
     if symptom == HUNG:
         return "hang"
@@ -21,10 +63,10 @@ def kind_of(case: Case) -> Kind:
     if case.share == odds.FLAKY:
         return "flaky"
     durations = sorted(run.end - run.start for run in case.victims)
-    return "slow" if durations[len(durations) // 2] > 180 else "fast"
+    return "slow" if durations[len(durations) // 2] > LATE else "fast"
 
 
-def evidence_of(node: str, case: Case, cluster_users: int, now: int) -> Evidence:
+def _evidence(node: str, case: Case, cluster_users: int, now: int) -> Evidence:
     def sample(run: Run, where: str, harmed: bool) -> Sample:
         end = None if run.fate == RUNNING or run.end > now else utc(run.end)
         return Sample(run.id, where, run.user, utc(run.start), end, harmed)
@@ -49,7 +91,7 @@ def evidence_of(node: str, case: Case, cluster_users: int, now: int) -> Evidence
     )
 
 
-def accusation(node: str, case: Case, evidence: Evidence, proven: bool) -> str:
+def _sentence(node: str, case: Case, evidence: Evidence, proven: bool) -> str:
     users, gauge = evidence.users, case.gauge
     whose = printable(users[0]) if len(users) == 1 else f"{len(users)} users"
     jobs = f"{evidence.victims} of {evidence.jobs} jobs from {whose}"

@@ -1,0 +1,26 @@
+"""Log time, which one record with an absurd time cannot move."""
+
+from msgspec import Struct
+
+from batchguard_detection.runs import Run
+
+DAY = 86400
+STEP = 60  # seconds that one record can move the clock without a second one agreeing
+
+
+class Clock(Struct):
+    now: int = 0
+    previous: int = 0  # the time of the last record
+
+    def advance(self, time: int) -> None:
+        previous, self.previous = self.previous, time
+        if time > self.now:
+            self.now = time if time - self.now <= STEP else max(self.now, min(time, previous))
+        elif self.now - time > DAY > abs(time - previous):
+            self.now = time
+
+    def at_end_of(self, run: Run) -> int:
+        """A run that had started by the clock's time may say how long it has been since."""
+        if self.now < run.end < self.now + 7 * DAY and run.start <= self.now + 10 * STEP:
+            return run.end
+        return self.now
