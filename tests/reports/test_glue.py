@@ -29,7 +29,7 @@ class Given(State):
 
 
 def job(state, account="atlas", queues=("all.q",), **more):
-    return QueuedJob(id="1", state=state, account=account, queues=queues, **{"user": "ann", **more})
+    return QueuedJob(id="1", state=state, account=account, queues=queues, **{"user": "ann", "nodes": ("wn1",), **more})
 
 
 @pytest.fixture

@@ -6,6 +6,20 @@ from ldif import LDIFParser
 
 VOS = ("atlas", "cms", "grid")
 _CLASSES = ["GlueCETop", "GlueCE", "GlueCEInfo", "GlueCEState", "GlueCEPolicy"]
+_OF_VIEW = [
+    "StateRunningJobs", "StateWaitingJobs", "StateTotalJobs", "StateFreeJobSlots",
+    "StateWorstResponseTime", "StateEstimatedResponseTime",
+]  # fmt: skip
+_OF_ELEMENT = [
+    *_OF_VIEW, "StateStatus", "StateFreeCPUs", "InfoLRMSType", "InfoLRMSVersion", "InfoTotalCPUs",
+    "PolicyAssignedJobSlots", "PolicyMaxRunningJobs", "PolicyMaxTotalJobs", "PolicyMaxCPUTime",
+    "PolicyMaxWallClockTime",
+]  # fmt: skip
+
+
+def _placeholders(names):
+    """A BDII lets a plugin change only the attributes that the static entry has."""
+    return "".join(f"GlueCE{name}: 444444\n" for name in names)
 
 
 def provider_files(folder, queues, settings=""):
@@ -15,12 +29,15 @@ def provider_files(folder, queues, settings=""):
         element = f"ce.example.org:2119/jobmanager-lrms-{queue}"
         dn = f"GlueCEUniqueID={element},mds-vo-name=resource,o=grid"
         classes = "".join(f"objectClass: {name}\n" for name in _CLASSES)
-        entries.append(f"dn: {dn}\n{classes}GlueCEUniqueID: {element}\n")
+        entries.append(
+            f"dn: {dn}\n{classes}GlueCEUniqueID: {element}\n{_placeholders(_OF_ELEMENT)}"
+        )
         entries += [
             f"dn: GlueVOViewLocalID={vo},{dn}\nobjectClass: GlueVOView\nGlueVOViewLocalID: {vo}\n"
+            + _placeholders(_OF_VIEW)
             for vo in VOS
         ]
-    (folder / "static.ldif").write_text("\n".join(entries))
+    (folder / "static.ldif").write_text("".join(f"{entry}\n" for entry in entries))
     config = folder / "glue.conf"
     config.write_text(f"ldif_file={folder / 'static.ldif'}\nvos={' '.join(VOS)}\n{settings}\n")
     return config

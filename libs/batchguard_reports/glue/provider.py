@@ -29,14 +29,21 @@ def _records(
     queues = {queue.name: queue for queue in state.queues()}
     shut = {name: members.shut_out(queue) for name, queue in queues.items()}
     loads: defaultdict[tuple[str, str | None], Load] = defaultdict(Load)  # VO None is everyone
-    for job, names in placed(state.jobs(), list(queues.values())):
+    jobs = state.jobs()
+    for job, names in placed(jobs, list(queues.values())):
         vo = members.of(job)
         for name in names:
             if job.state == "running" or vo not in shut.get(name, ()):
                 loads[name, None].add(job)
                 if vo:
                     loads[name, vo].add(job)
-    alive = {name for node in state.nodes() if node.state != "down" for name in node.queues}
+    down = {node.name for node in state.nodes() if node.state == "down"}
+    working = {  # a dead node's jobs stay listed as running
+        name
+        for job in jobs
+        if job.state == "running" and down.isdisjoint(job.nodes)
+        for name in job.queues
+    }
     system: Attributes = {
         "GlueCEInfoLRMSType": state.site.scheduler.replace("gridengine", "SGE"),
         "GlueCEInfoLRMSVersion": state.details().get("version", ""),
@@ -45,7 +52,7 @@ def _records(
         name = entry.queue(queues)
         queue = queues.get(name) or Queue(name=name, accepting=False, starting=False)
         whole = loads[name, None]
-        status = _status(queue, whole, name in alive)
+        status = _status(queue, whole, name in working)
         is_open = status == "Production" and entry.vo not in shut[name]
         free = _free(queue, whole) if is_open else 0
         worst = _worst_wait(queue, whole, free) if is_open else NEVER
@@ -56,12 +63,10 @@ def _records(
         yield entry.dn, dict(sorted(attributes.items()))
 
 
-def _status(queue: Queue, load: Load, has_live_node: bool) -> str:
-    """Jobs that are still listed on dead nodes do not make a queue Draining."""
+def _status(queue: Queue, load: Load, working: bool) -> str:
     if queue.accepting and queue.starting:
         return "Production"
-    at_work = (load.running and has_live_node) or (load.waiting and queue.starting)
-    return "Draining" if at_work else "Closed"
+    return "Draining" if working or (load.waiting and queue.starting) else "Closed"
 
 
 def _free(queue: Queue, load: Load) -> int:
