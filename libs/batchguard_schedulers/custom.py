@@ -99,7 +99,14 @@ class SiteControl(Control):
         else:
             self.builtin.release(one_node(node), parts)
 
-    def confirmed(self, node: str, job_ids: Sequence[str]) -> list[str]:
+    def confirmed(
+        self, node: str, job_ids: Sequence[str], since: int = 0, succeeded: bool | None = None
+    ) -> list[str]:
+        """Slurm can also hold the jobs to when and how they are said to have ended."""
+        from batchguard_schedulers.slurm.control import SlurmControl
+
+        if isinstance(self.builtin, SlurmControl):
+            return self.builtin.confirmed(one_node(node), job_ids, since, succeeded)
         return self.builtin.confirmed(one_node(node), job_ids)
 
     def _run(self, template: Sequence[str], node: str, reason: str = "") -> str:

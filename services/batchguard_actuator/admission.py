@@ -43,6 +43,7 @@ class Admission:
     async def run(self, ledger: Ledger) -> None:
         try:
             if refusal := self._bar(ledger, time.time()) or await self._locate(ledger):
+                self._decided()
                 await self.post.books.record(partial(self._refuse, refusal))
             else:
                 await self._examine(ledger)
@@ -71,7 +72,9 @@ class Admission:
 
     async def _examine(self, ledger: Ledger) -> None:
         post, scheduler, victims = self.post, self.post.scheduler, self.verdict.evidence.job_ids
-        confirm = partial(scheduler.call, scheduler.control.confirmed, self.host, victims)
+        since = int(self.verdict.evidence.onset.timestamp())
+        claims = self.host, victims, since, self.verdict.kind == "silent"
+        confirm = partial(scheduler.call, scheduler.control.confirmed, *claims)
         async with post.claimant(self.host) as claimant:
             # The node's state is read last, unless the rest is quick: it must be fresh.
             began = time.monotonic()

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 
 from batchguard_actuator import limits, metrics
@@ -24,7 +25,7 @@ class Drain:
         self.control = post.scheduler.control_through(claimant)
         self.resumed = resumed  # an earlier worker's command may have closed the node
         self.issued = False  # a command of ours has succeeded
-        self.unsure = False  # and the node has not been read since
+        self.unsure = False  # the node has not been read since the last command
         self.parts = list(hold.parts)
 
     async def run(self, gate: Gate) -> None:
@@ -47,6 +48,20 @@ class Drain:
             reserved.cancel()
 
     async def _close(self, gate: Gate) -> Gate | Refusal:
+        try:
+            outcome = await self._insist(gate)
+        except SchedulerError:
+            if self.unsure:  # a command can do its work and still fail
+                with suppress(SchedulerError):
+                    gate, self.unsure = await self.post.scheduler.inspect(self.hold.host), False
+            if not gate.closed:
+                raise
+            outcome = gate
+        if isinstance(outcome, Gate) and not self._is_ours(outcome):
+            return limits.foreign(outcome)
+        return outcome
+
+    async def _insist(self, gate: Gate) -> Gate | Refusal:
         scheduler, hold = self.post.scheduler, self.hold
         async for attempt in scheduler.attempts():
             with attempt:
@@ -59,15 +74,16 @@ class Drain:
                 if attempt.num == 1:
                     late = max(0, time.time() - hold.case.at)
                     metrics.RECORD_TO_DRAIN.labels(self.post.name).observe(late)
+                self.unsure = True
                 parts = await scheduler.call(self.control.drain, hold.host, hold.reason)
-                self.issued = self.unsure = True
+                self.issued = True
                 if parts:
                     self.parts = list(dict.fromkeys([*self.parts, *parts]))
                     await self.post.books.write(self._keep_parts)
                 gate, self.unsure = await scheduler.read_back(hold.host, closed=True), False
                 if not gate.closed:
                     raise SchedulerError(f"the command succeeded, but {hold.host} still takes jobs")
-        return gate if self._is_ours(gate) else limits.foreign(gate)
+        return gate
 
     def _is_ours(self, gate: Gate) -> bool:
         if marker(self.hold.reason) in gate.reason:

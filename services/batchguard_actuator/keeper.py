@@ -18,7 +18,7 @@ from batchguard_actuator.tending import Tending, due
 from batchguard_events.verdicts import NodeVerdict
 from batchguard_schedulers.site import SchedulerError
 
-TURN_SECONDS = 0.5  # verdicts are decided in order, but none waits longer for an earlier one
+TURN_SECONDS = 0.5  # the longest that a verdict waits for an earlier one to be decided
 LOOKS = 8  # drained nodes read in one round; the node list shows the release of any other
 log = structlog.get_logger()
 
@@ -37,22 +37,25 @@ class Keeper:
         self._next_round = 0.0
 
     async def hear(self, verdict: NodeVerdict) -> None:
-        if verdict.state == "suspect":
-            return
-        before, turn = self._last_turn, asyncio.Event()
-        self._last_turn = turn
-        asyncio.get_running_loop().call_later(TURN_SECONDS, turn.set)
-        try:
-            async with self._nodes.setdefault(verdict.node, asyncio.Lock()):
-                await before.wait()
-                if verdict.state == "cleared":
-                    await self.post.books.write(partial(_clear, verdict))
-                    turn.set()
-                    await self._tend(verdict.node)
-                else:
+        async with self._nodes.setdefault(verdict.node, asyncio.Lock()):
+            if verdict.state == "cleared":
+                await self.post.books.write(partial(_clear, verdict))
+                await self._tend(verdict.node)
+            elif verdict.state == "black-hole":
+                turn = await self._turn(verdict)
+                try:
                     await self._convict(verdict, turn.set)
-        finally:
-            turn.set()
+                finally:
+                    turn.set()
+
+    async def _turn(self, verdict: NodeVerdict) -> asyncio.Event:
+        """The limit's places go to the earliest verdicts. A stale one competes for none."""
+        turn = asyncio.Event()
+        if not limits.staleness(verdict.at.timestamp(), time.time()):
+            before, self._last_turn = self._last_turn, turn
+            asyncio.get_running_loop().call_later(TURN_SECONDS, turn.set)
+            await before.wait()
+        return turn
 
     async def _convict(self, verdict: NodeVerdict, decided: Callable[[], None]) -> None:
         books, case = self.post.books, case_of(verdict)

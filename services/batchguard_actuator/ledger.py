@@ -216,7 +216,11 @@ class Ledger(Struct):
 
     def drained(self, hold: Hold, now: float, reservations: list[str]) -> None:
         hold.phase, hold.since, hold.claim, hold.told = "drained", now, None, ""
-        self.decisions.pop(hold.case.node, None)
+        self.decisions = {
+            node: each
+            for node, each in self.decisions.items()
+            if node != hold.case.node and each.host != hold.host
+        }
         self.tell(hold.case, "drain", "done", hold.reason, now, reservations=reservations)
 
     def void(self, node: str, release: Release) -> None:

@@ -196,5 +196,5 @@ def _why(hold: Hold, wish: Wish, now: float) -> str:
     if wish.trigger == "probation":
         return f"Its hold of {span(now - hold.since)} is over, after offence {hold.offence}."
     if wish.trigger == "exoneration":
-        return "The node is cleared: the fault was not its own."
+        return "The node has been cleared."
     return f"Released at the request of {wish.by}."

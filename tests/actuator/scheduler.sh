@@ -21,7 +21,7 @@ nodes)
     while read -r name queues; do
         if [ -e "closed/$name" ]; then echo "$name drained $queues"; else echo "$name up $queues"; fi
     done < nodes ;;
-inspect) if [ -e "closed/$node" ]; then echo "closed $(cat "closed/$node")"; else echo open; fi ;;
+inspect) if why=$(cat "closed/$node" 2> /dev/null); then echo "closed $why"; else echo open; fi ;;
 drain) printf %s "$4" > "new-$$" && mv "new-$$" "closed/$node" ;;
 release) rm "closed/$node" ;;
 esac

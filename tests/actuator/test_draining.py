@@ -2,6 +2,7 @@ import re
 
 from prometheus_client import REGISTRY
 
+from batchguard.operating.standing import status_of
 from batchguard_actuator.ledger import Pause
 from tests.actuator.farm import Farm
 from tests.actuator.stage import acting
@@ -144,9 +145,19 @@ async def test_a_node_that_cannot_be_read_is_left_alone_until_it_can(broker, far
 
 async def test_a_command_that_hangs_after_its_work_is_not_repeated(broker, farm):
     farm.fault("drain.after")
-    async with acting(broker, farm.cluster(command_timeout=1)) as stage:
+    async with acting(broker, farm.cluster(command_timeout=1, acting={"attempts": 1})) as stage:
         await stage.drains("wn01")
     assert farm.calls("drain") == ["wn01"]
+
+
+async def test_a_hanging_drain_is_reported_and_not_shown_as_drained(broker, farm):
+    farm.fault("drain.before")
+    async with acting(broker, farm.cluster(command_timeout=0.5, acting={"attempts": 1})) as stage:
+        await stage.says("wn01")
+        assert "no answer in 0.5 s" in (await stage.hears("drain", "failed")).reason
+        status = await status_of(stage.bus, "main", None)
+    assert not status.drained
+    assert [(entry.node, entry.state) for entry in status.refused] == [("wn01", "failed")]
 
 
 async def test_a_hanging_command_holds_up_no_other_node_or_cluster(broker, farm, tmp_path):
