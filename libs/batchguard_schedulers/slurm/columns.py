@@ -88,9 +88,8 @@ class Columns:
         return row.split(self.separator)
 
     def values(self, fields: list[str]) -> list[str]:
-        """The WANTED values, without the padding that people add to all but the job's name."""
-        values = self.pick([*fields, ""])
-        return [value if at == 2 else value.strip() for at, value in enumerate(values)]
+        """The WANTED values, without the padding that people add."""
+        return [value.strip(" ") for value in self.pick([*fields, ""])]
 
     def readings(self, fields: list[str]) -> Iterator[list[str]]:
         """Each way in which too many fields fit the columns, as sacct escapes no separator."""

@@ -52,10 +52,16 @@ class JobcompReader(Reader):
         return first is not None and not SacctReader.recognises(head[: first.start()], options)
 
     def whole(self, data: bytes) -> int:
-        end = data.rfind(b"\n") + 1
-        last = data.rfind(b"\nJobId=", 0, end) + 1
-        record = data[last:end].decode("utf-8-sig", "replace")
-        return last if _head.match(record) and not _LAST_LINE.search(record) else end
+        end = line_end = data.rfind(b"\n") + 1
+        while line_end:
+            start = data.rfind(b"\n", 0, line_end - 1) + 1
+            line = data[start:line_end].decode("utf-8-sig", "replace")
+            if _LAST_LINE.search(line):
+                break
+            if _head.match(line):
+                return start
+            line_end = start
+        return end
 
     def read(self, text: str, reject: Reject) -> list[Job]:
         jobs = []

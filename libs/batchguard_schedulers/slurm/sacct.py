@@ -32,6 +32,7 @@ class SacctReader(Reader):
         self._columns = Columns(*memory["columns"]) if "columns" in memory else None
         self._broken: list[str] = memory.setdefault("broken", [])
         self._first_line = True
+        self._open_line = False  # the input may end without a line break
         self._reject: Reject = lambda line, cause: None
 
     @classmethod
@@ -43,6 +44,11 @@ class SacctReader(Reader):
                 return True
         return False
 
+    def whole(self, data: bytes) -> int:
+        size = super().whole(data)
+        self._open_line = size < len(data)
+        return size
+
     def read(self, text: str, reject: Reject) -> list[Job]:
         self._reject = reject
         jobs = self._release()
@@ -52,6 +58,8 @@ class SacctReader(Reader):
             if columns and not broken and not (columns.quoted and '"' in line):
                 fields = line.split(columns.separator)
                 if len(fields) == columns.width:
+                    if " " in line:
+                        fields = [field.strip(" ") for field in fields]
                     fields.append("")
                     try:
                         jobs += attempts_in(columns.pick(fields), attempts, jobs)
@@ -66,7 +74,7 @@ class SacctReader(Reader):
         return jobs
 
     def flush(self) -> list[Job]:
-        self._give_up(0)
+        self._give_up(1 if self._open_line else 0)
         return self._release()
 
     def _release(self) -> list[Job]:

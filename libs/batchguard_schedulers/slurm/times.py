@@ -10,6 +10,7 @@ NO_TIME = frozenset(("", "Unknown", "unknown", "None", "none", "N/A", "NONE", "U
 
 INTO_HOUR = {f":{m:02d}:{s:02d}": 60 * m + s for m in range(60) for s in range(60)}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ](\d\d?)(:\d\d:\d\d.*)")
+_DOTTED = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4}),? (\d\d?)(:\d\d:\d\d)")  # always day first
 _DURATION = re.compile(r"(?:(\d{1,6})-)?((?:\d{1,9}:){0,2}\d{1,12})([.,]\d{1,9})?", re.ASCII)
 
 
@@ -57,9 +58,13 @@ class Times:
         return found
 
     def _wall_clock(self, text: str) -> tuple[int, ...]:
-        if not (match := _YEAR_FIRST.fullmatch(text)):
+        if match := _YEAR_FIRST.fullmatch(text):
+            parts = match.groups()
+        elif match := _DOTTED.fullmatch(text):
+            parts = match.group(3, 2, 1, 4, 5)
+        else:
             raise ValueError
-        wall = datetime.fromisoformat("{}-{:0>2}-{:0>2}T{:0>2}{}".format(*match.groups()))
+        wall = datetime.fromisoformat("{}-{:0>2}-{:0>2}T{:0>2}{}".format(*parts))
         found = self._both(wall)
         if (into := INTO_HOUR.get(text[13:])) is not None:
             hour = found[0] - into
