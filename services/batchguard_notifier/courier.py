@@ -128,9 +128,11 @@ class Courier:
         await self._save()  # fails, and so stops us, if a replica has taken over
         try:
             await errand()
-        except BatchguardError as error:
+        except Exception as error:  # whatever it is, the other routes go on
+            # Only our own errors are known to hold no secret.
+            cause = str(error) if isinstance(error, BatchguardError) else type(error).__name__
             FAILED.labels(self.name).inc()
-            log.warning("cannot notify", route=self.name, cause=str(error), retry_in=self._pause)
+            log.warning("cannot notify", route=self.name, cause=cause, retry_in=self._pause)
             self._retry_at = time.monotonic() + self._pause
             self._pause = min(self._pause * 2, LONGEST_PAUSE)
             return False

@@ -153,6 +153,8 @@ class Desk(Struct):
                 return
             case = blank
         outcome, cause = OUTCOMES[action.action, action.result], action.cause or ""
+        if draining and cause in ("already-drained", "not-ours"):
+            outcome = "already closed"
         if (outcome, cause) == (case.outcome, case.cause):
             return
         if draining and case.outcome == "drained" and action.result == "refused":

@@ -10,7 +10,7 @@ from batchguard_runtime.config.notify import MessageKind, MessageState
 # What became of a finding, as a title says it.
 Outcome = Literal[
     "", "drained", "dry run", "not drained", "drain failed", "no action yet",
-    "released", "not released", "release failed", "over",
+    "already closed", "released", "not released", "release failed", "over",
 ]  # fmt: skip
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 from urllib.parse import unquote
 
 import structlog
@@ -17,7 +17,9 @@ from batchguard_runtime.config.notify import Route
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
+    from apprise.plugins.email import NotifyEmail
 
+MAX_SETBACKS = 6  # retries for a recipient while the others have the mail
 log = structlog.get_logger()
 
 # Their log lines quote URLs.
@@ -44,21 +46,52 @@ class AppriseOutlet:
         self._route = route
         # A thread of its own, so that a destination that hangs takes no one else's.
         self._thread = ThreadPoolExecutor(1)
+        self._message: Message | None = None
+        self._reached: set[object] = set()
+        self._setbacks = 0
 
     async def send(self, message: Message) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._send, message)
 
     def _send(self, message: Message) -> None:
-        from apprise import Apprise
-
         url = self._route.read_url()
-        service, title, body = apprise_service(url), message.title, message.body
-        if service.service_name != "E-Mail":
-            title, body = inert(title), inert(body)
-        result = Apprise(service).notify(body, title, message.tone, body_format="text")
-        if not result:
-            cause = " ".join(entry.message for entry in result.logs()) or "no cause given"
+        service = apprise_service(url)
+        if service.service_name == "E-Mail":
+            cause = self._mail(cast("NotifyEmail", service), message)
+        else:
+            cause = refusal(
+                service, Message(inert(message.title), inert(message.body), message.tone)
+            )
+        if cause:
             raise DeliveryError(f"{service.service_name}: {without_secrets(cause, url)}")
+
+    def _mail(self, service: "NotifyEmail", message: Message) -> str | None:
+        """One recipient at a time, so that a bad address does not flood the others with retries."""
+        if message != self._message:
+            self._message, self._reached = message, set()
+        everyone, cause = service.targets, None
+        for recipient in everyone:
+            if recipient not in self._reached:
+                service.targets = [recipient]
+                if refused := refusal(service, message):
+                    cause = refused
+                else:
+                    self._reached.add(recipient)
+        self._setbacks += bool(cause and self._reached)
+        if cause and not (self._reached and self._setbacks > MAX_SETBACKS):
+            return cause
+        if cause:
+            missed = [address for _, address in set(everyone) - self._reached]
+            log.error("gave up on some recipients", title=message.title, recipients=missed)
+        self._message, self._setbacks = None, 0
+        return None if everyone else "the URL names no valid recipient"
+
+
+def refusal(service: "NotifyBase", message: Message) -> str | None:
+    from apprise import Apprise
+
+    result = Apprise(service).notify(message.body, message.title, message.tone, body_format="text")
+    return None if result else " ".join(entry.message for entry in result.logs()) or "refused"
 
 
 def apprise_service(url: str) -> "NotifyBase":

@@ -56,7 +56,7 @@ def couriers(context: Context) -> list[Courier]:
         for name, route in routes.items()
     ]
     if not any(route.via == "apprise" for route in routes.values()):
-        found.append(MessageCourier(context, "log", Route(url="log"), LogOutlet()))
+        found.append(MessageCourier(context, "builtin/log", Route(url="log"), LogOutlet()))
     return found
 
 

@@ -30,6 +30,7 @@ class Smtp:
         self.mails = []
         self.refusing = False
         self.refused = 0
+        self.unknown = set()  # addresses
         self.url = self.url_for("ops@example.org")
 
     def url_for(self, address):
@@ -41,6 +42,8 @@ class Smtp:
         return [mail for mail in self.mails if words in mail.subject]
 
     async def handle_DATA(self, server, session, envelope):
+        if self.unknown.intersection(envelope.rcpt_tos):
+            return "550 No such user"
         if self.refusing:
             self.refused += 1
             return "451 Try again later"

@@ -83,7 +83,7 @@ async function heatMap(section, grid, marks) {
         pen.fillStyle = colour(band.length === 1 && verdicts.has(band[0]) ? "--ink" : "--quiet");
         pen.fillText(label, 0, Math.min(bottom, y + Math.max(6, height / 2)));
       });
-      [pen.fillStyle, pen.strokeStyle] = [colour("--ink"), colour("--card")];
+      [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [colour("--ink"), colour("--card"), 3];
       bands.forEach((band, row) => {
         for (const node of band.filter((each) => verdicts.has(each))) {
           const column = (verdicts.get(node) - grid.start) / grid.width;
@@ -158,8 +158,8 @@ async function heatMap(section, grid, marks) {
 
 function duration(seconds) {
   const [unit, size] = [["d", 86400], ["h", 3600], ["min", 60]]
-    .find(([, length]) => seconds >= 2 * length) ?? ["s", 1];
-  return `${Math.round(10 * seconds / size) / 10} ${unit}`;
+    .find(([, length]) => seconds >= length) ?? ["s", 1];
+  return `${Number((seconds / size).toFixed(seconds < 10 * size ? 1 : 0))} ${unit}`;
 }
 
 if (data.grid) heatMap(document.getElementById("heat"), data.grid, data.marks);

@@ -112,7 +112,8 @@ class Incidents:
             if isinstance(event, NodeAction):
                 if incident := self._by_id.get(event.incident):
                     released = (event.action, event.result) == ("release", "done")
-                    incident.released |= released
+                    if event.result == "done":
+                        incident.released = released
                     incident.step(event, ends=released)
             elif toll := self._judge(event):
                 opened.setdefault(event.node, []).append(toll)
