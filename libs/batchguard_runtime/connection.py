@@ -27,6 +27,7 @@ from batchguard_runtime.config.broker import Role
 from batchguard_runtime.cursor import TRANSIENT
 from batchguard_runtime.layout import inbox, stream_configs
 from batchguard_runtime.private import find_private
+from batchguard_runtime.service import cancel
 
 OPERATOR_PATIENCE = 8
 log = structlog.get_logger()
@@ -45,14 +46,29 @@ async def connect(config: Config, role: Role = "operator") -> AsyncIterator[Bus]
     else:
         private = find_private(config.state_dir)
         urls, login = [private.url], {"user": private.user, "password": private.password}
-    client = await _dial(urls, role, login)
+    back = asyncio.Event()
+    client = await _dial(urls, role, login, back)
+    bus = Bus(client, OPERATOR_PATIENCE if role == "operator" else None)
+
+    async def set_up() -> None:
+        for wanted in stream_configs(config.broker) if role != "operator" else ():
+            await _set_up(bus, wanted, role)
+
+    async def keep_set_up() -> None:
+        while await back.wait():  # it may have come back without its store
+            back.clear()
+            log.info("the broker is back")
+            try:
+                await set_up()
+            except BrokerError as error:
+                log.error(str(error))
+
+    keeper = asyncio.create_task(keep_set_up())
     try:
-        bus = Bus(client, OPERATOR_PATIENCE if role == "operator" else None)
-        if role != "operator":
-            for wanted in stream_configs(config.broker):
-                await _set_up(bus, wanted, role)
+        await set_up()
         yield bus
     finally:
+        await cancel(keeper)
         with suppress(*TRANSIENT):
             await asyncio.wait_for(client.close(), 2)
 
@@ -83,7 +99,7 @@ def _login(broker: Broker, role: Role) -> dict[str, Any]:
     return login
 
 
-async def _dial(urls: list[str], role: Role, login: dict[str, Any]) -> Client:
+async def _dial(urls: list[str], role: Role, login: dict[str, Any], back: asyncio.Event) -> Client:
     client, errors = Client(), list[Exception]()
     hosts = ", ".join(url.rpartition("@")[2] for url in urls)  # without a password
 
@@ -93,7 +109,8 @@ async def _dial(urls: list[str], role: Role, login: dict[str, Any]) -> Client:
         errors[:] = [error]
 
     async def on_reconnect() -> None:
-        log.info("the broker is back")
+        if role != "operator":
+            back.set()
 
     try:
         if not all(urlsplit(url if "//" in url else f"//{url}").hostname for url in urls):

@@ -11,6 +11,7 @@ import nats.errors
 from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
+from batchguard_events.errors import BatchguardError
 from batchguard_runtime.formats import events_in
 from batchguard_runtime.layout import Stream
 
@@ -84,6 +85,8 @@ class Cursor(Generic[E]):
         return self._pull
 
     async def _subscribe(self) -> JetStreamContext.PullSubscription:
+        if self.sequence > (await self.bus.js.stream_info(self.stream.name)).state.last_seq:
+            raise BatchguardError(f"the broker has lost messages of {self.stream.name}")
         self._name = f"cursor-{uuid4().hex}"
         config = ConsumerConfig(
             name=self._name,

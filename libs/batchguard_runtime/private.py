@@ -11,7 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from batchguard_runtime.bus import BrokerError
 
 ADDRESS_FILE = "broker.json"
 PR_SET_PDEATHSIG = 1
+AILING_SECONDS = 30
 log = structlog.get_logger()
 
 
@@ -66,8 +67,10 @@ def find_private(state_dir: Path) -> Address:
 
 
 @asynccontextmanager
-async def private_broker(state_dir: Path, store: Path | None = None) -> AsyncIterator[None]:
-    """Runs it, and starts it again whenever it dies. `connect` finds it through `state_dir`."""
+async def private_broker(
+    state_dir: Path, store: Path | None, working: Callable[[], bool]
+) -> AsyncIterator[None]:
+    """Runs it, and again if it dies or stops working. `connect` finds it through `state_dir`."""
     program, port, password = server_program(), free_port(), secrets.token_hex(24)
     store = (store or state_dir / "broker").absolute()
     with _claimed(state_dir, store, Address(f"nats://127.0.0.1:{port}", "batchguard", password)):
@@ -83,7 +86,7 @@ async def private_broker(state_dir: Path, store: Path | None = None) -> AsyncIte
         server = Server(program, store, port)
         try:
             await server.start()
-            supervisor = asyncio.create_task(server.supervise())
+            supervisor = asyncio.create_task(server.supervise(working))
             try:
                 yield
             finally:
@@ -154,9 +157,14 @@ class Server:
         except OSError as error:
             raise BrokerError(f"cannot run {self.argv[0]}: {error.strerror}") from None
 
-    async def supervise(self) -> None:
+    async def supervise(self, working: Callable[[], bool]) -> None:
+        ailing = 0
         while True:
             await asyncio.sleep(1)
+            ailing = 0 if working() else ailing + 1
+            if ailing > AILING_SECONDS:  # after a full disk, JetStream stays off until a restart
+                ailing = 0
+                await self.stop()
             if self.process and self.process.poll() is not None:
                 log.warning("nats-server died: starting it again", status=self.process.returncode)
                 try:

@@ -1,6 +1,7 @@
 """Running services as a process: logs, signals, endpoints and a clean stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -55,18 +56,19 @@ class Process:
         self.stop = asyncio.Event()
         self.contexts: list[Context] = []
         self._report_asked = asyncio.Event()
+        gc.set_threshold(100_000)  # jobs hold no cycles, and there are very many
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self.stop.set)
         loop.add_signal_handler(signal.SIGINT, self.stop.set)
         loop.add_signal_handler(signal.SIGUSR1, self._report_asked.set)
 
     def problems(self) -> dict[str, str]:
-        found = {} if self._connected() else {"broker": "the broker is not answering"}
+        found = {} if self.connected() else {"broker": "the broker is not answering"}
         for context in self.contexts:
             found |= context.health.problems
         return found
 
-    def _connected(self) -> bool:
+    def connected(self) -> bool:
         return bool(self.contexts) and all(context.bus.working for context in self.contexts)
 
     async def run(self, name: str, services: Sequence[tuple[Role, Serve]]) -> None:
@@ -119,7 +121,7 @@ class Process:
             await self.contexts[0].until_stopped(self._settle())
         else:
             HEALTHY.set_function(lambda: not self.problems())
-            CONNECTED.set_function(self._connected)
+            CONNECTED.set_function(self.connected)
             await stack.enter_async_context(endpoints(self.config.metrics, name, self.problems))
             await self.stop.wait()
 

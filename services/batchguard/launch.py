@@ -53,7 +53,9 @@ async def everything(
     process = Process(config, once)
     async with AsyncExitStack() as stack:
         if not named_urls(config.broker):
-            await stack.enter_async_context(private_broker(config.state_dir, store))
+            await stack.enter_async_context(
+                private_broker(config.state_dir, store, process.connected)
+            )
         services: list[tuple[Role, Serve]] = [(each, _serve(each)) for each in SERVICES]
         # They read what the notifier reads, and need no more rights than it has.
         await process.run("run", [*services, *(("notifier", serve) for serve in extra)])

@@ -44,6 +44,7 @@ class Session:
     def __init__(self, bus: Bus, cluster: str, settings: Settings) -> None:
         self.bus = bus
         self.cluster = cluster
+        self.settings = settings
         self.detector = Detector(cluster, settings)
         self.checkpoint = Checkpoint()
         self.sequence = 0  # of the last jobs message that is fully dealt with
@@ -68,8 +69,7 @@ class Session:
         try:
             if checkpoint.snapshot:
                 data = await self._snapshots.read(checkpoint.snapshot)
-                settings = self.detector.settings
-                self.detector = Detector.restore(self.cluster, settings, data)
+                self.detector = Detector.restore(self.cluster, self.settings, data)
                 self.sequence = checkpoint.snapshot_at
         except DamagedError as error:
             log.error("replaying all stored jobs", cause=str(error))

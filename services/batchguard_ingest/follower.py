@@ -60,7 +60,9 @@ class Follower(Source):
 
     def _advance(self, position: Position, thorough: bool) -> list[Job]:
         if not self._open:
-            self.behind = self._find(position)
+            if self.behind or time.monotonic() > self._looked + 2 * LOOK_AROUND_EVERY:
+                self.behind = self._find(position)
+                self._looked = time.monotonic()
             return []
         file, stream = self._open
         try:

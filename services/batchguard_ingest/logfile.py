@@ -6,6 +6,7 @@ import zlib
 from pathlib import Path
 
 from batchguard_ingest.progress import Position
+from batchguard_schedulers.logs import GZIP
 from batchguard_schedulers.stream import PIECE
 
 SAMPLE = 1024
@@ -20,7 +21,7 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._raw = path.open("rb", buffering=0)
-        self._gzip = gzip.GzipFile(fileobj=self._raw) if self._at(0, 2) == b"\x1f\x8b" else None
+        self._gzip = gzip.GzipFile(fileobj=self._raw) if self._at(0, 2) == GZIP else None
         self.offset = 0
         self._recent = b""  # the bytes before the offset
 

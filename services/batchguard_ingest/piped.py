@@ -35,6 +35,7 @@ class Piped(Source):
         super().__init__(cluster, progress, rejected)
         self._stream = RecordStream("standard input", cluster.read_options(), rejected)
         self._pieces = _pieces()
+        self._began = time.monotonic()
 
     async def read(self, needed: float) -> list[Job]:
         position, stream = self.progress.position, self._stream
@@ -47,5 +48,7 @@ class Piped(Source):
         stream.now = time.time if time.time() - self.complete_at < 1 else None
         piece = self._pieces.get()
         jobs = stream.feed(piece) if piece else stream.close()
-        position.format, self.behind = stream.place.format, True
+        position.format = stream.place.format
+        # What comes at once, or in bulk, is a backlog, whose times say nothing of its clock.
+        self.behind = len(piece) > 16384 or time.monotonic() < self._began + 5
         return jobs

@@ -1,17 +1,25 @@
 """What kind of log a source is, before anything is published."""
 
+import gzip
 import os
+import sys
 import threading
 import time
 from contextlib import closing, suppress
+from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
 
+import structlog
+
 from batchguard_events.errors import BatchguardError
-from batchguard_ingest.logfile import LogFile
+from batchguard_ingest.logfile import BROKEN_GZIP, LogFile
 from batchguard_ingest.series import Series
 from batchguard_schedulers.arc.records import is_control_dir
+from batchguard_schedulers.logs import GZIP
 from batchguard_schedulers.reader import ReadOptions
 from batchguard_schedulers.stream import LONGEST_RECORD, PIECE, RecordStream, UnrecognisedError
+
+log = structlog.get_logger()
 
 
 def format_of(path: Path, options: ReadOptions) -> str | None:
@@ -67,26 +75,33 @@ def await_format(source: str, options: ReadOptions, patient: bool) -> str:
 
 
 def _format_of_input(options: ReadOptions) -> str | None:
+    raw = BufferedReader(FileIO(os.dup(0)))
+    file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP) else raw
     stream, head = RecordStream("standard input", options, lambda rejection: None), b""
-    while not stream.place.format and (piece := os.read(0, PIECE)):
-        head += piece
-        stream.feed(piece)
+    with suppress(*BROKEN_GZIP):
+        while not stream.place.format and (piece := file.read1(PIECE)):
+            head += piece
+            stream.feed(piece)
     if not stream.place.format:
         stream.close()
-    _put_back(head)
+    _put_back(head, file)
     return stream.place.format
 
 
-def _put_back(head: bytes) -> None:
+def _put_back(head: bytes, rest: BufferedIOBase) -> None:
     """Make standard input a pipe that gives `head` and then the rest."""
-    rest, (reading, writing) = os.dup(0), os.pipe()
+    reading, writing = os.pipe()
     os.dup2(reading, 0)
+    sys.stdin = os.fdopen(reading)  # the old object remembers whether it could seek
 
     def pump(piece: bytes) -> None:
         with os.fdopen(writing, "wb") as pipe:
-            while piece:
-                pipe.write(piece)
-                pipe.flush()
-                piece = os.read(rest, PIECE)
+            try:
+                while piece:
+                    pipe.write(piece)
+                    pipe.flush()
+                    piece = rest.read1(PIECE)
+            except BROKEN_GZIP:
+                log.warning("the gzip data on standard input is cut off or broken")
 
     threading.Thread(target=pump, args=[head], daemon=True).start()

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import time
 
 import msgspec
@@ -135,3 +136,14 @@ async def test_jobs_in_a_newer_schema_are_left_for_a_newer_detector(config, bus)
     async with serving(serve, config, "detector") as context:
         assert "upgrade" in str(await eventually(lambda: context.health.problems))
     assert await stored(bus, VERDICTS) == []
+
+
+async def test_a_broker_that_comes_back_empty_is_set_up_again(broker, config, bus):
+    await publish(bus, FIRST)
+    async with serving(serve, config, "detector") as context:
+        await settle(context)
+        broker.kill()
+        shutil.rmtree(broker.folder / "jetstream")
+        broker.start()
+        await publish(bus, SECOND, size=2000)
+        assert (await eventually(lambda: stored(bus, VERDICTS)))[0] == expected(SECOND)[0]

@@ -28,7 +28,8 @@ def log(tmp_path):
 def test_once_gives_the_verdicts_of_scan_and_leaves_nothing(log, tmp_path):
     (home := tmp_path / "home").mkdir()
     env = without_schedulers(XDG_STATE_HOME=str(home), TMPDIR=str(home))
-    printed = events("run", "-", "--once", input=log.read_text(), env=env)
+    with log.open() as file:
+        printed = events("run", "-", "--once", stdin=file, env=env)
     scanned = verdicts(events("scan", log))
     assert {verdict["node"] for verdict in scanned} == {"wn03"}
     assert verdicts(printed) == scanned
