@@ -18,8 +18,13 @@ NEW_SUFFERER = 3.0
 SAME_USER = 0.5
 # Neighbouring tasks land on one node together, and often share a fate for reasons of their own.
 SAME_WAVE = 0.5
-SAME_LATE_WAVE = 0.2
+SAME_LATE_WAVE = 0.3
 WAVE = 30  # seconds between late ends that are one event, such as a crash
+# Broken work can take some seconds longer to fail on a node whose caches are cold. Until a
+# witness is older than that, one submission convicts only on the smallest clusters.
+WARMING_UP = 20
+WARMING_UP_SCORE = 9.0
+AFTERWARDS = 300  # seconds after a submission's last victim in which it can still find witnesses
 PAST_RUNS = 24
 UNTOLD = -(10**18)
 
@@ -64,16 +69,16 @@ def waves(victims: Sequence[Run], gauge: Gauge) -> int:
 
 def weigh(case: Case, elsewhere: Elsewhere) -> Case:
     """Score a case by what the victims' own submissions do on other nodes."""
-    onset, latest = case.victims[0].start, case.victims[-1].start
     gauge, moment = case.gauge, elsewhere.moment
-    if gauge.late:  # whatever ran while the victims did
-        onset, latest = onset - gauge.shortest, latest + gauge.shortest
+    overlap = gauge.shortest if gauge.late else 0  # whatever ran while the victims did
+    onset = case.victims[0].start - overlap
     groups, spare = [], case.clean
     for submission, victims in by_submission(case.victims):
         case.submissions.append(submission)
         everywhere = elsewhere.of_workload(submission.work)
         if gauge.symptom == IDLE and not any(run.busy for run in everywhere):
             continue  # work that is not known to compute cannot be seen to idle
+        latest = overlap + min(case.victims[-1].start, max(r.start for r in victims) + AFTERWARDS)
         peers = elsewhere.of_submission(submission, onset)
         # Work that does well only after the last victim may simply have been mended.
         readings = [
@@ -95,7 +100,7 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
         rest = [run for run in spare if run.work != submission.work]
         groups.append(_Group(victims, len(spare) - len(rest), readings, rates))
         spare = rest
-    return _conclude(case, groups, len(spare))
+    return _conclude(case, groups, len(spare), moment.now)
 
 
 def weigh_launch_failures(case: Case, elsewhere: Elsewhere) -> Case:
@@ -104,10 +109,12 @@ def weigh_launch_failures(case: Case, elsewhere: Elsewhere) -> Case:
     readings = list(case.gauge.read(runs, elsewhere.moment))
     rates = odds.belief(votes(readings).values(), odds.History())
     case.submissions = [submission for submission, _ in by_submission(case.victims)]
-    return _conclude(case, [_Group(case.victims, len(case.clean), readings, rates)], 0)
+    return _conclude(
+        case, [_Group(case.victims, len(case.clean), readings, rates)], 0, elsewhere.moment.now
+    )
 
 
-def _conclude(case: Case, groups: list[_Group], other_clean: int) -> Case:
+def _conclude(case: Case, groups: list[_Group], other_clean: int, now: int) -> Case:
     readings = [reading for group in groups for reading in group.readings]
     case.witnesses = [run for run, standing in readings if standing == CLEAN]
     case.sufferers = sum(not clean for _, clean in votes(readings).values())
@@ -119,6 +126,8 @@ def _conclude(case: Case, groups: list[_Group], other_clean: int) -> Case:
         if own_last_good != UNTOLD:
             case.vouched += len(group.victims)
             score = min(score, own_bar + _score(case, group, _until(group.victims, own_last_good)))
+        if _are_all_warming_up(group, now):
+            score = min(score, WARMING_UP_SCORE)
         scores.append(score)
         early.append(min(score, _score(case, group, _until(group.victims, last_good))))
     in_favour = odds.log_odds(0, other_clean, odds.UNINFORMED, case.share)
@@ -134,6 +143,14 @@ def _sudden_break(readings: list[Reading]) -> tuple[int, float]:
     before = {run.nodes[0] for run in harmed if run.start < last_good}
     since = {run.nodes[0] for run in harmed} - before
     return last_good, max(0, SUDDEN_BREAK - NEW_SUFFERER * len(since))
+
+
+def _are_all_warming_up(group: _Group, now: int) -> bool:
+    return not group.victims[0].node_failed and all(
+        run.fate == RUNNING and now - run.start < WARMING_UP
+        for run, standing in group.readings
+        if standing == CLEAN
+    )
 
 
 def _until(victims: list[Run], time: int) -> list[Run]:

@@ -23,9 +23,9 @@ class Record(Struct, array_like=True):
 
     since: int
     sampled: int
-    jobs: float = 0
-    failures: float = 0
-    expected: float = 0
+    jobs: float = 0.0
+    failures: float = 0.0
+    expected: float = 0.0
     latest: list[tuple[str, str]] = []  # the id and user of the last few that failed
     verdict: NodeVerdict | None = None
 

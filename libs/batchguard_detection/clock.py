@@ -21,6 +21,7 @@ class Clock(Struct):
 
     def at_end_of(self, run: Run) -> int:
         """A run that had started by the clock's time may say how long it has been since."""
-        if self.now < run.end < self.now + 7 * DAY and run.start <= self.now + 10 * STEP:
+        began_by_now = run.start <= max(self.now, self.previous) + 10 * STEP
+        if began_by_now and self.now < run.end < self.now + 7 * DAY:
             return run.end
         return self.now

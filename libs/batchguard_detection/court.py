@@ -46,9 +46,9 @@ class Court:
         if finding.is_hopeless:
             tallies.dismiss(node, symptom)
         elif case.awaited:
-            self._book(name, symptom, max(min(case.awaited) + case.gauge.horizon + 1, now + pause))
+            self.book(name, symptom, max(min(case.awaited) + case.gauge.horizon + 1, now + pause))
         elif moment.polled and now <= case.victims[-1].end + case.gauge.horizon + STEP:
-            self._book(name, symptom, now + pause)  # the next poll may show witnesses
+            self.book(name, symptom, now + pause)  # the next poll may show witnesses
 
     def sit(self, moment: Moment) -> None:
         """Hold the hearings and appeals that are due."""
@@ -109,7 +109,7 @@ class Court:
         self.conclusions.append(verdict)
         if finding.proven:
             self.convicted.add(name)
-            self._book(name, case.gauge.symptom, now + APPEAL_EVERY)
+            self.book(name, case.gauge.symptom, now + APPEAL_EVERY)
 
     def _appeal(self, name: str, moment: Moment) -> None:
         incident, outbreaks, now = self.known.incidents[name], self.known.outbreaks, moment.now
@@ -121,7 +121,7 @@ class Court:
                 self._announce(outbreaks.broken(self.cluster, work, nodes, now))
         elif incident.can_appeal(now):
             pause = max(APPEAL_EVERY, incident.gauge.horizon // 8, (now - incident.since) // 4)
-            self._book(name, incident.gauge.symptom, now + pause)
+            self.book(name, incident.gauge.symptom, now + pause)
 
     def _clear(self, verdict: NodeVerdict, why: str, now: int) -> None:
         self.conclusions.append(wording.acquittal(verdict, why, now))
@@ -131,7 +131,7 @@ class Court:
         if notice:
             self.conclusions.append(notice)
 
-    def _book(self, name: str, symptom: int, time: int) -> None:
+    def book(self, name: str, symptom: int, time: int) -> None:
         self.known.hearings[name, symptom] = time
         self.next_sitting = min(self.next_sitting, time)
 

@@ -87,6 +87,8 @@ class Detector:
             if tallies.charge(node, run, habit.rate):
                 if tallies.is_usual(workload, habit, run, moment):
                     tallies.dismiss(node, run.fate)
+                elif run.end > moment.now:  # the clock has yet to believe this record
+                    court.book(name, run.fate, run.end)
                 else:
                     court.hear(name, run.fate, moment)
         if run.fate == DIED and habit.rate > 0.5 and habit.surveyed_at_count == habit.count:

@@ -16,11 +16,11 @@ from batchguard_detection.settings import Settings
 from batchguard_detection.symptoms import CLEAN, LATE, Gauge
 from batchguard_detection.witnesses import Elsewhere
 
-THRESHOLDS = {"low": 14.0, "normal": 11.0, "high": 8.5}
+THRESHOLDS = {"low": 13.0, "normal": 10.0, "high": 8.0}
 # What is asked on top: successes are weaker signs than failures, and so is a part of the jobs.
 EXTRA = {DIED: 0.0, HUNG: 1.0, IDLE: 2.0, QUICK: 2.0}
-EXTRA_LATE = 2.0
-EXTRA_FLAKY = 2.0
+EXTRA_LATE = 2.5
+EXTRA_FLAKY = 2.5
 EXTRA_ONE_ACCOUNT = 3.0
 CLEAN_RUN_COSTS = {odds.SURE: 2.5, odds.FLAKY: 0.4}  # in victims, when looking for the onset
 SUSPECT_VICTIMS = 12
@@ -75,7 +75,7 @@ class Hearing:
         self.elsewhere = elsewhere
         self.moment = elsewhere.moment
         # Few peers can give only so much evidence, and also few chances to be wrong.
-        self.threshold = THRESHOLDS[settings.sensitivity] - max(0, 6 - peers) * 0.8
+        self.threshold = THRESHOLDS[settings.sensitivity] - max(0, 6 - peers) * 0.6
         self.min_victims = settings.min_victims
         self.min_witnesses = max(1, min(settings.min_witnesses, peers))
         self.peers = peers
@@ -160,9 +160,9 @@ class Hearing:
         return [run for run, standing in readings if standing == CLEAN]
 
     def _judge(self, case: Case, extra: float) -> Finding:
-        asked = (
-            self.threshold + extra + EXTRA_LATE * (case.gauge.symptom == DIED and case.gauge.late)
-        )
+        asked = self.threshold + extra
+        if case.gauge.symptom == DIED and case.gauge.late:
+            asked += EXTRA_LATE * (1 if case.share == odds.SURE else 2)
         # One odd job of a broken submission must not pass for proof.
         lone = len(case.witness_nodes) == 1 < self.peers
         doubtful = lone and len({run.user for run in case.victims}) == 1

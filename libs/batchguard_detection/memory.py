@@ -21,16 +21,16 @@ WORKLOAD_RUNS = 40_000  # of all workloads together, and 10 more for each node
 class Tally(Struct, array_like=True, gc=False):
     """How far a node's symptoms of one kind outrun what its workloads usually show."""
 
-    total: float = 0
+    total: float = 0.0
     user: str = ""  # whose jobs suffer most
-    of_user: float = 0
+    of_user: float = 0.0
     dismissals: int = 0
 
 
 class Habit(Struct, array_like=True, gc=False):
     """How often a workload shows one symptom, as last surveyed."""
 
-    rate: float = 0
+    rate: float = 0.0
     surveyed: int = 0
     count: int = 0
     surveyed_at_count: int = 0
@@ -78,7 +78,7 @@ class Workload(Struct, array_like=True):
     trim_at: int = 2 * FRESH_RUNS
     habits: dict[int, Habit] = {}
     sampled: int = 0
-    failure_rate: float = 0  # among the sampled runs
+    failure_rate: float = 0.0  # among the sampled runs
 
     def trim(self) -> None:
         # A node that swallows the queue must not push the witnesses out.

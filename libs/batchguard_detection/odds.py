@@ -9,9 +9,9 @@ from typing import NamedTuple
 # How often a submission's jobs show a symptom on good nodes, and how common each such rate is.
 # The last is a submission that is broken outright.
 RATES = (
-    (0.002, 0.52),
-    (0.01, 0.2),
-    (0.04, 0.12),
+    (0.006, 0.52),
+    (0.02, 0.2),
+    (0.05, 0.12),
     (0.12, 0.07),
     (0.3, 0.04),
     (0.6, 0.02),

@@ -77,4 +77,4 @@ def credit(node: Node, run: Run) -> None:
             if tally.total <= 0 and tally.of_user <= 0.75:
                 del node.tallies[symptom]
             elif tally.total < 0 and not tally.dismissals:
-                tally.total = 0
+                tally.total = 0.0

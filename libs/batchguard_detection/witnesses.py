@@ -19,19 +19,20 @@ Reading = tuple[Run, int]
 
 
 class Submission(Struct, frozen=True):
-    """Jobs of one workload that were handed in at about the same time."""
+    """Jobs of one workload and width that were handed in at about the same time."""
 
     work: str
+    width: int  # nodes a job
     first: int
     last: int
 
 
 def by_submission(victims: Iterable[Run]) -> Iterator[tuple[Submission, list[Run]]]:
     """An array is one submission, and so is a steady trickle: it ends at an unusual pause."""
-    by_work: dict[str, list[Run]] = {}
+    by_work: dict[tuple[str, int], list[Run]] = {}
     for run in sorted(victims, key=attrgetter("submitted")):
-        by_work.setdefault(run.work, []).append(run)
-    for work, runs in by_work.items():
+        by_work.setdefault((run.work, len(run.nodes)), []).append(run)
+    for (work, width), runs in by_work.items():
         pauses = [after.submitted - before.submitted for before, after in pairwise(runs)]
         usual = sorted(pauses)[(len(pauses) - 1) // 2] if pauses else 0
         unusual = min(LONGEST_PAUSE, max(SAME_BREATH, 6 * usual))
@@ -40,7 +41,7 @@ def by_submission(victims: Iterable[Run]) -> Iterator[tuple[Submission, list[Run
             group = runs[begin:end]
             first, last = group[0].submitted, group[-1].submitted
             slack = max(SAME_BREATH, min(LONGEST_PAUSE, 2 * usual if last > first else 0))
-            yield Submission(work, first - slack, last + slack), group
+            yield Submission(work, width, first - slack, last + slack), group
 
 
 def votes(readings: Iterable[Reading], most: int = MOST_WITNESSES) -> dict[str, Vote]:
@@ -86,9 +87,13 @@ class Elsewhere:
         return self._runs[work]
 
     def of_submission(self, submission: Submission, since: int) -> list[Run]:
-        first, last = submission.first, submission.last
+        first, last, width = submission.first, submission.last, submission.width
         runs = self.of_workload(submission.work)
-        return [run for run in runs if run.start >= since and first <= run.submitted <= last]
+        return [
+            run
+            for run in runs
+            if run.start >= since and first <= run.submitted <= last and len(run.nodes) == width
+        ]
 
     def of_any_work(self, since: int) -> list[Run]:
         """A few runs from each of the first nodes that have started any."""

@@ -1,0 +1,95 @@
+import random
+
+import pytest
+
+from batchguard_events.notices import Notice
+from tests.support.timeline import Timeline, in_state
+
+HOUR = 3600
+
+
+def notices(found):
+    return [(each.kind, each.about) for each in found if isinstance(each, Notice)]
+
+
+def test_a_broken_array_through_the_only_free_slot():
+    timeline = Timeline()
+    timeline.peers(12, at=0, lasts=HOUR, rounds=4, user="bob")
+    timeline.stream("free", 0, 300, 2, "failed")
+    assert not timeline.conclusions()
+
+
+def test_the_same_name_submitted_at_another_time_is_no_witness():
+    timeline = Timeline()
+    timeline.peers(12, at=0, lasts=HOUR, rounds=4, submitted=-900)
+    timeline.stream("free", 0, 100, 2, "failed")
+    assert not in_state(timeline.conclusions())
+
+
+def test_a_stretch_of_broken_tasks_in_a_good_array():
+    timeline = Timeline()
+    timeline.peers(12, at=0, lasts=HOUR, every=2)
+    timeline.stream("free", 30, 40, 2, "failed")
+    timeline.peers(12, at=160, lasts=HOUR, every=2)
+    assert not in_state(timeline.conclusions())
+
+
+def test_a_broken_workload_is_named_once():
+    timeline = Timeline()
+    timeline.peers(12, at=0, lasts=HOUR, rounds=4, user="bob")
+    for node in range(1, 7):
+        timeline.stream(f"n{node}", node, 200, 3, "failed", name="fit_17")
+    found = timeline.conclusions()
+    assert len(found) == 1
+    assert notices(found) == [("broken-workload", "ada/q/fit_#")]
+
+
+def test_an_outage_is_announced_once():
+    timeline = Timeline()
+    for user in "ada", "bob", "cy":
+        timeline.peers(12, at=0, lasts=600, user=user)
+        for node in range(1, 13):
+            timeline.stream(f"n{node}", 700 + node, 60, 3, "failed", pause=5, user=user)
+    found = timeline.conclusions()
+    assert notices(found) == [("cluster-failure", "")]
+    assert not in_state(found)
+
+
+@pytest.mark.parametrize("rate", [0.25, 0.5, 0.9])
+def test_work_that_fails_at_random_everywhere(rate):
+    timeline, rng = Timeline(), random.Random(rate)
+    for node in range(30):
+        at = rng.randrange(300)
+        while at < 3000:
+            fails = rng.random() < rate
+            lasts = rng.randint(1, 5) if fails else rng.randint(200, 400)
+            timeline.job(f"n{node}", at, lasts, "failed" if fails else "ok")
+            at += lasts + 1
+    assert not in_state(timeline.conclusions())
+
+
+@pytest.mark.parametrize(
+    "how",
+    [{"outcome": "cancelled"}, {"outcome": "requeued"}, {"outcome": "failed", "pinned": True}],
+)
+def test_jobs_that_count_for_nothing(how):
+    timeline = Timeline()
+    timeline.peers(12, at=0, lasts=HOUR, rounds=4)
+    timeline.stream("target", 0, 40, 4, pause=6, **how)
+    assert not timeline.conclusions()
+
+
+def test_a_crash_is_one_event_however_many_jobs_it_takes():
+    timeline = Timeline()
+    timeline.peers(12, at=0, lasts=1500, every=20, rounds=4)
+    for slot in range(32):
+        timeline.job("crashed", slot * 20, 2000 - slot * 20, "node-failed", user=f"u{slot % 4}")
+    assert not in_state(timeline.conclusions())
+
+
+def test_a_node_that_is_three_times_as_quick():
+    timeline = Timeline()
+    for node in range(12):
+        timeline.stream(f"n{node}", node, 20, 90)
+    timeline.stream("new", 0, 60, 30)
+    assert not timeline.conclusions()
