@@ -156,7 +156,7 @@ def test_simulated_runs_read_back(piece, saved):
 def test_a_listing_inside_another_log_is_not_claimed():
     log = torque.end_line(RUN._replace(name="x\n" + step(1, DONE)))
     assert not LongListing.recognises(log, ReadOptions())
-    assert LongListing.recognises("ann@head:~> llq -l -x\n" + step(1, DONE), ReadOptions())
+    assert LongListing.recognises("$ LC_ALL=C llq -l -x | tee log\n" + step(1, DONE), ReadOptions())
 
 
 @pytest.mark.parametrize(

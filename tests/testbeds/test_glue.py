@@ -7,8 +7,11 @@ from xml.etree import ElementTree
 
 import pytest
 from ldif import LDIFParser, LDIFWriter
+from msgspec.structs import replace
 
-from batchguard_reports.glue.provider import NEVER, UNLIMITED
+from batchguard_reports.glue.config import load
+from batchguard_reports.glue.provider import NEVER, UNLIMITED, publish
+from batchguard_schedulers import state_of
 from tests.support.command import BATCHGUARD, batchguard, events
 from tests.support.glue import VOS, by_queue_and_vo, provider_files
 from tests.support.gridengine import gridengine_fixture, until  # noqa: F401
@@ -51,6 +54,18 @@ def served(bdii, scheduler, queues, *options):
     assert entries == by_queue_and_vo(printed.encode())
     assert len(entries) == len(queues) * (1 + len(VOS))
     return entries
+
+
+def calls(site, folder):
+    """The programs that one run of the provider starts."""
+    programs = []
+
+    def runner(argv, env):
+        programs.append(argv[0])
+        return site.runner(argv, env)
+
+    publish(load(provider_files(folder, QUEUES)), state_of(replace(site, runner=runner)))
+    return programs
 
 
 def values(entry, *keys):
@@ -132,6 +147,13 @@ def test_disabled_hosts_are_not_advertised(busy, bdii):
     assert [entries[name, None]["StateStatus"] for name in QUEUES] == 3 * ["Draining"] + ["Closed"]
 
 
+def test_grid_engine_calls_do_not_grow_with_the_jobs(busy, tmp_path):
+    before = calls(busy.site, tmp_path)
+    more = [busy.submit("true", "-q", "short") for _ in range(20)]
+    assert calls(busy.site, tmp_path) == before
+    busy.run("qdel", *more)
+
+
 def test_an_unreachable_qmaster_gives_no_ldif(busy, tmp_path):
     prefix = shlex.join([*busy.prefix, "SGE_QMASTER_PORT=6446"])  # within the testbed's network
     done = batchguard("glue", provider_files(tmp_path, QUEUES), "--prefix", prefix)
@@ -139,7 +161,7 @@ def test_an_unreachable_qmaster_gives_no_ldif(busy, tmp_path):
     assert "qmaster" in done.stderr
 
 
-def test_slurm_matches_sinfo_and_squeue(bdii):
+def test_slurm_matches_sinfo_and_squeue(bdii, tmp_path):
     with slurm_cluster(accounting=False) as slurm:
         slurm.update("wn01", "state=drain", "reason=fans")
         slurm.wait_until_running(
@@ -155,6 +177,9 @@ def test_slurm_matches_sinfo_and_squeue(bdii):
             keys = "StateFreeJobSlots", "InfoTotalCPUs", "StateRunningJobs"
             assert values(entries[name, None], *keys) == (idle, total, running)
         (summary,) = events("cluster", "--scheduler", "slurm", "--prefix", *slurm.prefix)
+        before = calls(slurm.site(), tmp_path)
+        slurm.submit_many(20, "true", "-p", "short")
+        assert calls(slurm.site(), tmp_path) == before
     keys = "PolicyMaxWallClockTime", "StateFreeJobSlots", "StateWaitingJobs"
     assert values(entries["batch", None], *keys) == (2880, 1, 0)
     assert values(entries["short", None], *keys) == (30, 0, 50)

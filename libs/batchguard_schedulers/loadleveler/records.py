@@ -6,7 +6,7 @@ from batchguard_events.jobs import Job
 from batchguard_schedulers.loadleveler import steps
 from batchguard_schedulers.reader import Reader, ReadOptions, Reject
 
-_BANNER = re.compile(r"^\ufeff?={5,}+ Job \S.*+\n++ *+Job (?:Step )?Id: ", re.MULTILINE)
+_BANNER = re.compile(r"^={5,}+ Job \S.*+\n++ *+Job (?:Step )?Id: ", re.MULTILINE)
 _UP_TO_LAST_BORDER = re.compile(b"(?s).*" + steps.BORDER.encode()).match
 _STEP = re.compile(r"={5,}+ Job Step |-{5,}+ Step ").match
 _JOB = re.compile(r"={5,}+ Job ").match
@@ -18,9 +18,9 @@ class LongListing(Reader):
 
     @classmethod
     def recognises(cls, head: str, options: ReadOptions) -> bool:
-        found = _BANNER.search(head)
-        # Another scheduler's job name can hold these lines too, but follows that one's `key=`.
-        return found is not None and not re.search(r"\w ?=[^=]|[|;]", head[: found.start()])
+        # Another scheduler's job name can hold these lines too, but its log begins with fields.
+        first_line = head.lstrip().partition("\n")[0]
+        return bool(_BANNER.search(head)) and len(re.findall(r"\w=|[|;]", first_line)) < 4
 
     def whole(self, data: bytes) -> int:
         found = _UP_TO_LAST_BORDER(data)
