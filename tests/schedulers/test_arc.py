@@ -290,7 +290,7 @@ def test_simulated_runs_read_back(tmp_path):
 
 
 def test_arc_does_not_drain():
-    with pytest.raises(SchedulerError, match="batch system behind it"):
+    with pytest.raises(SchedulerError, match="batch_system"):
         control_of(scripted_site("arc", {}))
 
 

@@ -85,8 +85,8 @@ def test_only_one_node_is_ever_named(name):
 
 def test_victims_are_confirmed_by_the_node():
     site = scripted_site("htcondor", {"condor_history -startd -name wn01": "7 0\n7 2\n"})
-    assert control_of(site).confirmed("wn01", ["7.0", "7.1", "1 || true"]) == ["7.0"]
-    assert "ClusterId == 7" in site.runner.calls[0]
+    assert control_of(site).confirmed("wn01", ["7.0", "7.1", "1 || true"], 1000, False) == ["7.0"]
+    assert "(ClusterId == 7) && CompletionDate >= 700" in site.runner.calls[0]
 
 
 def test_nodes():

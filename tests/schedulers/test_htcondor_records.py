@@ -1,6 +1,7 @@
 """HTCondor's history files. The fixtures were written by HTCondor 23.9.6."""
 
 import gzip
+import json
 import re
 from pathlib import Path
 
@@ -94,6 +95,14 @@ def test_json_and_long_output_equal_the_file():
     assert read(re.sub(r"(?m)^\*\*\*.*", "", text)) == (jobs, [])
 
 
+@pytest.mark.parametrize("piece", [7, 100_000])
+def test_json_may_be_indented_or_one_ad_a_line(piece):
+    text = captured("condor_history-epochs.json")
+    ads = json.loads(text)
+    for saved in (json.dumps(ads, indent=2), "\n".join(map(json.dumps, ads))):
+        assert read(saved, piece) == read(text)
+
+
 def test_faults_of_nodes_are_told_from_those_of_users():
     jobs = read(captured("epoch_history-faults"))[0]
     assert {(job.name, job.outcome) for job in jobs} >= {
@@ -129,6 +138,7 @@ def test_fields():
     [
         ({"VacateReasonCode": 1007}, "node-failed"),
         ({"VacateReasonCode": 1008}, "node-failed"),
+        ({"VacateReasonCode": 1006}, "requeued"),
         ({"VacateReasonCode": 1014}, "requeued"),
         ({"VacateReasonCode": 1023}, "cancelled"),
         ({"VacateReasonCode": 0, "HoldReasonCode": 47}, "limit"),

@@ -7,7 +7,7 @@ from batchguard_schedulers.state import UnsupportedError
 
 
 def _refuse(site: Site) -> NoReturn:
-    raise UnsupportedError("ARC cannot drain nodes: name the batch system behind it")
+    raise UnsupportedError("ARC cannot drain nodes: set batch_system to the scheduler behind it")
 
 
 CONTROL = _refuse

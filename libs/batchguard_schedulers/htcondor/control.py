@@ -9,6 +9,7 @@ from batchguard_schedulers.htcondor.slots import MARKER, QUERY, Slot, gate, read
 from batchguard_schedulers.site import SchedulerError
 
 _SETUP = "see docs/schedulers/htcondor.md"
+_CLOCK_SKEW = 300  # the node dates its own history
 _JOB_ID = re.compile(r"([0-9]{1,12})\.[0-9]{1,12}")
 _NOT_PLAIN = re.compile(r"[^\w .,:()/-]", re.ASCII)  # quotes and $(macros) mean something there
 
@@ -41,14 +42,20 @@ class HTCondorControl(Control):
         if not self._soon(node, lambda slots: not any(slot.marker for slot in slots)):
             raise SchedulerError(f"{node} still has {MARKER} set")
 
-    def confirmed(self, node: str, job_ids: Sequence[str]) -> list[str]:
-        """A job's owner can edit the host in the schedd's records, but not the node's own."""
+    def confirmed(
+        self, node: str, job_ids: Sequence[str], since: int = 0, succeeded: bool | None = None
+    ) -> list[str]:
+        """A job's owner can edit the host in the schedd's records, but not the node's own.
+
+        How a job ended is not compared: its owner decides that anyway.
+        """
         clusters = sorted({int(match[1]) for match in map(_JOB_ID.fullmatch, job_ids) if match})
         if not clusters:
             return []
+        among = " || ".join(f"ClusterId == {cluster}" for cluster in clusters)
         listed = self.site.output(
             "condor_history", "-startd", "-name", one_node(node),
-            "-constraint", " || ".join(f"ClusterId == {cluster}" for cluster in clusters),
+            "-constraint", f"({among}) && CompletionDate >= {max(0, since - _CLOCK_SKEW)}",
             "-af", "ClusterId", "ProcId",
         )  # fmt: skip
         ran = {".".join(line.split()) for line in listed.splitlines()}

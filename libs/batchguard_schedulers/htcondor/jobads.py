@@ -37,7 +37,7 @@ _REASONS: dict[int, Outcome] = {
     34: "limit",  # memory or disk
     46: "limit",  # allowed_job_duration
     47: "limit",  # allowed_execute_duration
-    1006: "node-failed",  # the claim could not be activated
+    1006: "requeued",  # the claim was refused, as a healthy node does when it has just been closed
     1007: "node-failed",  # the starter failed
     1008: "node-failed",  # the node was lost
     1012: "node-failed",  # the startd died

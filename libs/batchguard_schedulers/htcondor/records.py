@@ -1,7 +1,6 @@
 """HTCondor's history files, and what `condor_history` prints."""
 
 import re
-from typing import Any
 
 import msgspec
 
@@ -16,7 +15,8 @@ _WANTED = frozenset(name.lower() for name in IDENTITY + ENDING)
 _JOB_NUMBER = re.compile(r"^ClusterId = \d+ *$", re.MULTILINE | re.IGNORECASE)
 _BANNER = re.compile(r"\n(\*\*\*.*)")
 _BLANK = re.compile(r"\n([ \t]*)(?=\n)")
-_JUNK = re.compile(r"\n(?![^ \n]++ = |[ \t]*(?:\n|\Z))")
+_TIDY = re.compile(r"(?:\n[A-Za-z0-9_]++ = .*+)*+\n?")
+_NOT_JUNK = re.compile(r"\S+ = |\s*$")
 _THROUGH_BLANK = re.compile(rb"(?s:.*)\n[ \t\r]*\n")
 
 
@@ -60,7 +60,7 @@ class History(Reader):
             except ValueError as error:
                 reject(line, str(error))
             else:
-                if _JUNK.search(body):
+                if not _TIDY.fullmatch(body):
                     _reject_junk(body, line, reject)
             line += body.count("\n") + 1
         return jobs
@@ -82,24 +82,30 @@ def _job(body: str, banner: str, bannered: bool) -> Job | None:
 
 def _reject_junk(body: str, first: int, reject: Reject) -> None:
     for offset, line in enumerate(body.split("\n")[1:]):
-        if _JUNK.match("\n" + line):
+        if not _NOT_JUNK.match(line):
             reject(first + offset, "not a ClassAd attribute")
 
 
 class HistoryJson(Reader):
-    """`condor_history -json`: a list in which each ad begins and ends in the first column."""
+    """`condor_history -json`, however it is indented, and `-jsonl`."""
 
     name = "htcondor-json"
-    _SIGN = re.compile(r'^\{\n(?:  .*\n){0,2000}?  "ClusterId": \d+,?$', re.MULTILINE)
-    _AD = re.compile(r"^\{.*+(?:\n(?![{}]).*+)*+(?:\n\})?", re.MULTILINE)
+    _SIGN = re.compile(r'"ClusterId": ?\d')
+    _OPENING = re.compile(rb"^([ \t]*)\{(.*\})?", re.MULTILINE)
+    _AD = re.compile(r"^([ \t]*)\{(?:.*\}|.*+(?:\n(?!\1[{}]).*+)*+(?:\n\1\})?)", re.MULTILINE)
     _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
     @classmethod
     def recognises(cls, head: str, options: ReadOptions) -> bool:
-        return head.lstrip().startswith("[") and bool(cls._SIGN.search(head))
+        begins = head.lstrip().startswith(("[", "{"))
+        return bool(begins and cls._SIGN.search(head) and cls._AD.search(head))
 
     def whole(self, data: bytes) -> int:
-        end = data.rfind(b"\n}", 0, max(data.rfind(b"\n"), 0))
+        lines = data.rfind(b"\n") + 1
+        opening = self._OPENING.search(data, 0, lines)
+        if not opening or opening[2]:
+            return lines
+        end = data.rfind(b"\n" + opening[1] + b"}", 0, lines)
         return data.index(b"\n", end + 1) + 1 if end >= 0 else 0
 
     def read(self, text: str, reject: Reject) -> list[Job]:
@@ -121,7 +127,7 @@ class HistoryJson(Reader):
 
 
 def _long_form(raw: msgspec.Raw) -> str:
-    value: Any = msgspec.json.decode(raw)
+    value = msgspec.json.decode(raw)
     if isinstance(value, str):
         return '"' + value.replace('"', '\\"') + '"'
     return "undefined" if value is None else bytes(raw).decode()
