@@ -10,7 +10,6 @@ _BANNER = re.compile(r"^={5,}+ Job \S.*+\n++ *+Job (?:Step )?Id: ", re.MULTILINE
 _UP_TO_LAST_BORDER = re.compile(b"(?s).*" + steps.BORDER.encode()).match
 _STEP = re.compile(r"={5,}+ Job Step |-{5,}+ Step ").match
 _JOB = re.compile(r"={5,}+ Job ").match
-_FIRST_FIELD = re.compile(r"^ *+Job Step Id:", re.MULTILINE).search
 
 
 class LongListing(Reader):
@@ -39,18 +38,18 @@ class LongListing(Reader):
         return jobs
 
     def _job(self, block: str) -> Job | None:
-        if not _STEP(block) and not _FIRST_FIELD(block):
-            if _JOB(block):
-                self._remember(steps.parse(block))
-            return None
         step = steps.parse(block)
+        if not _STEP(block) and "Job Step Id" not in step.fields:
+            if _JOB(block):
+                self._remember(step)
+            return None
         if block.startswith("-"):  # llsummary names the owner once, above the job's steps
-            step.fields = self.memory | step.fields
+            step.fields.update(self.memory)
         return steps.finished(step, self.options.zone)
 
     def _remember(self, heading: steps.Step) -> None:
         for field in ("Owner", "Job Name"):
-            self.memory[field] = "" if heading.doubt else heading[field][:1024]
+            self.memory[field] = "" if heading.doubt else heading.fields[field][:1024]
 
 
 READERS = [LongListing]

@@ -49,27 +49,27 @@ def _blocks(listing: str) -> list[str]:
 
 
 def _queued(step: steps.Step, zone: tzinfo | None) -> QueuedJob:
-    state, letter = _STATES.get(step["Status"], _NOT_CONSIDERED)
+    state, letter = _STATES.get(step.fields["Status"], _NOT_CONSIDERED)
     try:
         submitted, start, end = step.times(zone)
     except ValueError as error:
         raise SchedulerError(f"llq: {error}") from None
     waiting = state in ("pending", "held")  # these keep the dispatch time of an earlier attempt
     return QueuedJob(
-        id=step["Job Step Id"],
-        user=step["Owner"],
+        id=step.fields["Job Step Id"],
+        user=step.fields["Owner"],
         state=state,
         name=step.name,
-        group=step["Unix Group"],
-        account=step["Account"],
-        queues=(step["Class"],) if step["Class"] else (),
+        group=step.fields["Unix Group"],
+        account=step.fields["Account"],
+        queues=(step.fields["Class"],) if step.fields["Class"] else (),
         nodes=() if waiting else step.nodes,
         slots=step.cores,
         submitted=submitted,
         start=None if waiting else start,
-        wall_limit=limit(step["Wall Clk Hard Limit"]),
+        wall_limit=limit(step.fields["Wall Clk Hard Limit"]),
         details={
-            "status": step["Status"],
+            "status": step.fields["Status"],
             "arc_status": letter,
             "cpu_seconds": step.cpu_seconds,
             "end": end,
@@ -135,10 +135,10 @@ class LoadLevelerState(State):
         new = [step_id for step_id, line in lines.items() if line not in started]
         by_short_id = {_short(step_id): lines[step_id] for step_id in new}
         for step in map(steps.parse, self._long(new)):
-            line = by_short_id.pop(_short(step["Job Step Id"]), None)
+            line = by_short_id.pop(_short(step.fields["Job Step Id"]), None)
             if line and (job := _queued(step, self.site.zone)).state == "running" and job.start:
                 started[line] = Job(
-                    job.id, job.user, job.name, step["Class"], job.nodes, job.submitted,
+                    job.id, job.user, job.name, step.fields["Class"], job.nodes, job.submitted,
                     job.start, job.start, pinned=step.pinned, polled=True,
                 )  # fmt: skip
         self._started = started

@@ -1,6 +1,7 @@
 """A job step in the long listing that `llq -l` and `llsummary -l` share."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from datetime import tzinfo
 from signal import SIGXCPU
@@ -11,7 +12,7 @@ from batchguard_events.jobs import Job, Outcome
 from batchguard_schedulers.loadleveler.values import duration, limit, moment
 
 # What begins a job, a step or llq's closing count, and so ends the block before it.
-BORDER = r"\n(?=={5,}+ Job |-{5,}+ Step |\d++ job step\(s\) in )"
+BORDER = r"\n(?=[^ ])(?=={5,}+ Job |-{5,}+ Step |\d++ job step\(s\) in )"
 blocks = re.compile(BORDER).split
 
 _FIELDS = re.compile(
@@ -41,26 +42,24 @@ ENDINGS: dict[str, Outcome] = {
 }
 
 
-class Step(Struct):
-    fields: dict[str, str]
+class Step(Struct, gc=False):
+    fields: defaultdict[str, str]  # a missing one is empty
     repeated: dict[str, list[str]]  # fields of its nodes, tasks and usage reports
     nodes: tuple[str, ...]
     has_master: bool  # a parallel step's launcher is listed as one more task
     doubt: str  # why the block can be read in more than one way
 
-    def __getitem__(self, field: str) -> str:
-        return self.fields.get(field, "")
-
     @property
     def name(self) -> str:
         """Named steps of one job are different programs; unnamed ones are just numbered."""
-        job, step = self["Job Name"], self["Step Name"]
+        job, step = self.fields["Job Name"], self.fields["Step Name"]
         return job if not step or step.isdigit() else f"{job}.{step}"
 
     @property
     def cores(self) -> int:
-        tasks = self._sum("Num Task Inst") - self.has_master
-        return _count(self["Step Cpus"]) or max(1, tasks, self._sum("Node minimum"))
+        return _count(self.fields["Step Cpus"]) or max(
+            1, self._sum("Num Task Inst") - self.has_master, self._sum("Node minimum")
+        )
 
     @property
     def cpu_seconds(self) -> float | None:
@@ -75,9 +74,9 @@ class Step(Struct):
 
     def times(self, zone: tzinfo | None) -> tuple[int | None, int | None, int | None]:
         """When it was submitted, dispatched and completed. Raises ValueError."""
-        submitted = moment(self["Queue Date"], zone)
-        start = moment(self["Dispatch Time"], zone, submitted)
-        return submitted, start, moment(self["Completion Date"], zone, start or submitted)
+        submitted = moment(self.fields["Queue Date"], zone)
+        start = moment(self.fields["Dispatch Time"], zone, submitted)
+        return submitted, start, moment(self.fields["Completion Date"], zone, start or submitted)
 
     def _sum(self, field: str) -> int:
         return sum(map(_count, self.repeated.get(field, ())))
@@ -89,7 +88,7 @@ def _count(text: str) -> int:
 
 def parse(block: str) -> Step:
     """Paths and environments may hold line breaks, and so imitate fields: that raises doubt."""
-    fields: dict[str, str] = {}
+    fields: defaultdict[str, str] = defaultdict(str)
     repeated: dict[str, list[str]] = {}
     hosts: list[str] = []
     doubt = ""
@@ -106,8 +105,8 @@ def parse(block: str) -> Step:
         elif field == "Step Type" and hosts:
             doubt = "hosts among its paths and environment"
     nodes = tuple(dict.fromkeys(hosts))
-    stated = _count(fields.get("Alloc. Host Count", "")) or _MOST_HOSTS
-    if len(nodes) > (1 if fields.get("Step Type") == "Serial" else min(stated, _MOST_HOSTS)):
+    stated = _count(fields["Alloc. Host Count"]) or _MOST_HOSTS
+    if len(nodes) > (1 if fields["Step Type"] == "Serial" else min(stated, _MOST_HOSTS)):
         doubt = "too many hosts"
     return Step(fields, repeated, () if doubt else nodes, "Master Task\n" in block, doubt)
 
@@ -116,12 +115,13 @@ def finished(step: Step, zone: tzinfo | None) -> Job | None:
     """The attempt that a step has ended, if it has. Raises ValueError."""
     if step.doubt:
         raise ValueError(f"the step is ambiguous: it has {step.doubt}")
+    fields = step.fields
     for field in ("Job Step Id", "Status", "Owner", "Class"):
-        if not step[field]:
+        if not fields[field]:
             raise ValueError(f"the step has no {field}: it may have been cut off")
-    status = step["Status"]
+    status = fields["Status"]
     if status not in ENDINGS:
-        if step["Completion Date"] and not status.endswith("Pending"):
+        if fields["Completion Date"] and not status.endswith("Pending"):
             raise ValueError(f"unknown status {status[:40]!r}")
         return None
     submitted, start, end = step.times(zone)
@@ -135,14 +135,14 @@ def finished(step: Step, zone: tzinfo | None) -> Job | None:
     if start is not None and end < start:
         raise ValueError("the step ends before it starts")
     if status == "Completed":
-        code = _exit_code(step["Completion Code"])
+        code = _exit_code(fields["Completion Code"])
         outcome = "unknown" if code is None else "failed" if code else "ok"
     if start is not None and outcome != "requeued" and _hit_limit(step, end - start, code):
         outcome = "limit"
     return Job(
-        step["Job Step Id"], step["Owner"], step.name, step["Class"], step.nodes, submitted, start,
-        end, outcome, code, step.cpu_seconds, step.cores, _count(step["Start Count"]) or 1,
-        step.pinned,
+        fields["Job Step Id"], fields["Owner"], step.name, fields["Class"], step.nodes, submitted,
+        start, end, outcome, code, step.cpu_seconds, step.cores,
+        _count(fields["Start Count"]) or 1, step.pinned,
     )  # fmt: skip
 
 
@@ -159,7 +159,8 @@ def _exit_code(text: str) -> int | None:
 
 
 def _hit_limit(step: Step, elapsed: int, code: int | None) -> bool:
-    hard, soft = limit(step["Wall Clk Hard Limit"]), limit(step["Wall Clk Soft Limit"])
+    hard = limit(step.fields["Wall Clk Hard Limit"])
+    soft = limit(step.fields["Wall Clk Soft Limit"])
     if hard and elapsed >= hard:
         return True
     return code == 128 + SIGXCPU or bool(soft and elapsed >= soft and code != 0)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 
 from batchguard_events.jobs import LAST_TIME
 from batchguard_schedulers.clock import epoch, seconds
@@ -27,27 +28,35 @@ def moment(date: str, zone: tzinfo | None, after: int | None = None) -> int | No
     """
     if not date:
         return None
+    start, _, rest = date.rpartition(":")
     try:
-        _, first, second, *rest = date.split()
-        if first.isdigit():
-            day, month, (year, clock, *words) = first, second, rest
-        else:
-            month, day, (clock, *words, year) = first, second, rest
-        hour, minute, instant = map(int, clock.split(":"))
-        if words and words[0] in ("AM", "PM"):
-            hour = hour % 12 + (12 if words[0] == "PM" else 0)
-        named = _ZONES.get(words[-1]) if words else None
-        wall = datetime(
-            int(year), _MONTHS[month.lower()], int(day), hour, minute, instant, tzinfo=named
-        )
-        time = epoch(wall, zone, None if after is None else after + 1800)
+        early, late = _minute(start + rest[2:], zone)
+        second = int(rest[:2])
     except (ValueError, KeyError, OverflowError):
-        time = -1
+        raise ValueError(f"{date[:40]!r} is not a date (run the command with LC_ALL=C)") from None
+    time = second + (late if after and early + second < after else early)
     if not 0 <= time <= LAST_TIME:
-        raise ValueError(f"{date[:40]!r} is not a date (run the command with LC_ALL=C)")
+        raise ValueError(f"{date[:40]!r} is out of range")
     return time
 
 
+@lru_cache(4096)
+def _minute(date: str, zone: tzinfo | None) -> tuple[int, int]:
+    """Both readings of a date without its seconds. They differ in the hour that repeats."""
+    _, first, second, *rest = date.split()
+    if first.isdigit():
+        day, month, (year, clock, *words) = first, second, rest
+    else:
+        month, day, (clock, *words, year) = first, second, rest
+    hour, minute = map(int, clock.split(":"))
+    if words and words[0] in ("AM", "PM"):
+        hour = hour % 12 + (12 if words[0] == "PM" else 0)
+    named = _ZONES.get(words[-1]) if words else None
+    wall = datetime(int(year), _MONTHS[month.lower()], int(day), hour, minute, tzinfo=named)
+    return epoch(wall, zone), epoch(wall, zone, near=LAST_TIME)
+
+
+@lru_cache(1024)
 def limit(text: str) -> int | None:
     """Seconds in `01:00:10 (3610 seconds)`, the hard limit if there are two; None if undefined."""
     found = None if text.startswith(("undefined", "unlimited")) else _LIMIT.search(text)
