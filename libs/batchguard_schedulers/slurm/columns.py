@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement, pairwise
 from math import comb
 from operator import itemgetter
 
-from batchguard_events.errors import BatchguardError
+from batchguard_schedulers.stream import UnrecognisedError
 
 SEPARATORS = "|,;\t"
 
@@ -26,6 +26,7 @@ _USERS_TEXT = frozenset(
 _LISTS = re.compile("nodelist|[tg]res|partition|flags")
 _HEADER = re.compile(r"[\w\s|,;\"'%#()/.-]{,8192}")
 _MOST_READINGS = 500
+_MOST_TEXT = 4 * 1024 * 1024  # in all the readings of a row
 EXPORT = (
     "sacct -a -D -P -o JobID,User,Partition,State,ExitCode,DerivedExitCode,Submit,Start,End,"
     "Elapsed,Timelimit,AllocCPUS,TotalCPU,NodeList,JobName"
@@ -69,7 +70,7 @@ class Columns:
     def check(self) -> None:
         """Refuse a table from which no attempt can be read."""
         if self.separator == " ":
-            raise BatchguardError(f"sacct's aligned output cuts values short: use {EXPORT}")
+            raise UnrecognisedError(f"sacct's aligned output cuts values short: use {EXPORT}")
         has = set(self.names).intersection
         missing = [name for name in ("State", "NodeList") if not has([name.lower()])]
         if not has(WANTED[0]):
@@ -77,7 +78,7 @@ class Columns:
         if len(has(("start", "end"))) + bool(has(("elapsed", "elapsedraw"))) < 2:
             missing += [name for name in ("Start", "End") if not has([name.lower()])]
         if missing:
-            raise BatchguardError(f"the sacct columns lack {', '.join(missing)}: use {EXPORT}")
+            raise UnrecognisedError(f"the sacct columns lack {', '.join(missing)}: use {EXPORT}")
 
     def split(self, row: str) -> list[str]:
         if self.quoted and '"' in row:
@@ -98,7 +99,8 @@ class Columns:
             yield fields[: self.width]
         if not (surplus and elastic):
             return
-        if comb(surplus + len(elastic) - 1, surplus) > _MOST_READINGS:
+        count = comb(surplus + len(elastic) - 1, surplus)
+        if count > _MOST_READINGS or (count - 1) * sum(map(len, fields)) > _MOST_TEXT:
             raise ValueError(f"ambiguous row: users' text holds {surplus} separators")
         for cuts in combinations_with_replacement(range(surplus, -1, -1), len(elastic) - 1):
             reading = fields.copy()

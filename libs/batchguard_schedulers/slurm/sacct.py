@@ -6,14 +6,16 @@ from typing import Any
 
 from msgspec import convert, to_builtins
 
-from batchguard_events.errors import BatchguardError
 from batchguard_events.jobs import Job
 from batchguard_schedulers.reader import Reader, ReadOptions, Reject
 from batchguard_schedulers.slurm.attempts import OUTCOMES, UNFINISHED, Attempts
 from batchguard_schedulers.slurm.columns import SEPARATORS, Columns, header_in
 from batchguard_schedulers.slurm.rows import attempts_in
+from batchguard_schedulers.stream import UnrecognisedError
 
-_MOST_LINES = 50  # in one row
+# Of a row that line breaks have split.
+_MOST_LINES = 50
+_MOST_TEXT = 64 * 1024
 _STATE = "|".join([*OUTCOMES, *UNFINISHED])
 _ID = re.compile(r"\d+([_+][\d\[\],:%-]+)?(\.[\w+]+)?", re.ASCII)
 _BARE_ROW = re.compile(rf"[\w.+%\[\]-]*[|,].*[|,](?:{_STATE})(?: by \d+)?(?:[|,]|$)")
@@ -96,7 +98,7 @@ class SacctReader(Reader):
             if given := _given(line, self.options):
                 self._use(given)
             elif _BARE_ROW.match(line):
-                raise BatchguardError(
+                raise UnrecognisedError(
                     "sacct output without a header: pass --columns with the fields given to"
                     " sacct -o, in their order, such as JobID,User,State,Start,End,NodeList"
                 )
@@ -115,21 +117,25 @@ class SacctReader(Reader):
         try:
             if self._read_row(line, columns, jobs):
                 self._give_up(number)
-                return
+            elif not self._continues(number, line, columns, jobs):
+                broken.append(line)
         except ValueError as error:
-            if not broken:
-                self._reject(number, str(error))
-                return
-        if broken:
-            with suppress(ValueError):
-                if self._read_row("\n".join([*broken, line]), columns, jobs):
-                    broken.clear()
-                    return
-            if len(broken) >= _MOST_LINES or line.count(columns.separator) + 1 >= columns.width:
+            if not self._continues(number, line, columns, jobs):
                 self._give_up(number)
-                self._read_carefully(number, line, columns, jobs)
-                return
-        broken.append(line)
+                self._reject(number, str(error))
+
+    def _continues(self, number: int, line: str, columns: Columns, jobs: list[Job]) -> bool:
+        """Whether `line` completes the broken row. One that nothing can complete is given up."""
+        broken = self._broken
+        row = "\n".join([*broken, line])
+        with suppress(ValueError):
+            if broken and self._read_row(row, columns, jobs):
+                broken.clear()
+                return True
+            if len(broken) < _MOST_LINES and len(row) < _MOST_TEXT:
+                return False
+        self._give_up(number)
+        return False
 
     def _give_up(self, number: int) -> None:
         """Reject the lines before `number` that never made a row."""
