@@ -29,7 +29,13 @@ class Given(State):
 
 
 def job(state, account="atlas", queues=("all.q",), **more):
-    return QueuedJob(id="1", state=state, account=account, queues=queues, **{"user": "ann", "nodes": ("wn1",), **more})
+    return QueuedJob(
+        id="1",
+        state=state,
+        account=account,
+        queues=queues,
+        **{"user": "ann", "nodes": ("wn1",), **more},
+    )
 
 
 @pytest.fixture
