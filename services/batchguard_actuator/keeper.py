@@ -19,6 +19,7 @@ from batchguard_events.verdicts import NodeVerdict
 from batchguard_schedulers.site import SchedulerError
 
 TURN_SECONDS = 0.5  # the longest that a verdict waits for an earlier one to be decided
+BACKLOG_TICK = 0.25  # stale verdicts wait for the next one, and so share their ledger writes
 LOOKS = 8  # drained nodes read in one round; the node list shows the release of any other
 log = structlog.get_logger()
 
@@ -50,8 +51,10 @@ class Keeper:
 
     async def _turn(self, verdict: NodeVerdict) -> asyncio.Event:
         """The limit's places go to the earliest verdicts. A stale one competes for none."""
-        turn = asyncio.Event()
-        if not limits.staleness(verdict.at.timestamp(), time.time()):
+        turn, now = asyncio.Event(), time.time()
+        if limits.staleness(verdict.at.timestamp(), now):
+            await asyncio.sleep(-now % BACKLOG_TICK)
+        else:
             before, self._last_turn = self._last_turn, turn
             asyncio.get_running_loop().call_later(TURN_SECONDS, turn.set)
             await before.wait()
