@@ -100,7 +100,8 @@ def apprise_service(url: str) -> "NotifyBase":
     asset = AppriseAsset(app_id="batchguard", app_desc="batchguard", async_mode=False)
     service = Apprise.instantiate(url, asset=asset)
     if service is None:
-        raise DeliveryError("Apprise does not accept the URL")
+        hint = ': for Alertmanager, add via = "alertmanager"' * url.startswith("http")
+        raise DeliveryError(f"Apprise does not accept the URL{hint}")
     if service.overflow_mode == OverflowMode.UPSTREAM:  # or it would be refused for ever
         service.overflow_mode = OverflowMode.TRUNCATE
     return service

@@ -30,6 +30,12 @@ class Report(Event, tag="report"):
     statistics: Summary
 
 
+async def clusters_with_jobs(bus: Bus) -> list[str]:
+    """For a notifier whose own config names none."""
+    info = await bus.retry("list clusters", lambda: bus.js.stream_info(JOBS.name, JOBS.subject()))
+    return sorted(subject.split(".")[1] for subject in info.state.subjects or ())
+
+
 async def gather(bus: Bus, cluster: str, since: datetime, page: "Page | None" = None) -> Report:
     latest: dict[str, NodeVerdict] = {}
     async for verdict in bus.history(VERDICTS, cluster, since - STANDING):

@@ -92,10 +92,10 @@ async def write_bulletins(context: Context) -> None:
 
 
 async def statistics(context: Context, now: float) -> list[Item]:
-    from batchguard_notifier.report import as_text, gather
+    from batchguard_notifier.report import as_text, clusters_with_jobs, gather
 
     items = []
-    for cluster in context.config.clusters:
+    for cluster in context.config.clusters or await clusters_with_jobs(context.bus):
         text = as_text(await gather(context.bus, cluster, utc(now - DAY)))
         if len(text) > MAX_REPORT:
             text = text[:MAX_REPORT].rpartition("\n")[0] + "\n\nFor the rest: batchguard report"

@@ -85,8 +85,7 @@ def test_a_bad_period_is_one_line():
 async def test_a_missed_daily_report_is_sent_once_by_two_replicas(bus, broker, smtp):
     await Board(bus).reported(time.time() - 3 * DAY)
     routes = {"ops": {"url": smtp.url, "kinds": ["statistics"]}}
-    clusters = {"main": {"scheduler": "torque", "source": "log"}}
-    config = broker.config(clusters=clusters, notify={"routes": routes, "group_seconds": 0})
+    config = broker.config(notify={"routes": routes, "group_seconds": 0})
     async with serving(serve, config, "notifier"), serving(serve, config, "notifier"):
         await eventually(lambda: smtp.mails)
         await asyncio.sleep(0.5)

@@ -163,6 +163,7 @@ async def test_replicas_and_restarts_give_one_start_up_notice(broker, smtp):
     ("route", "complaint"),
     [
         ({"url": "nonsense://hunter2"}, "Apprise does not accept the URL"),
+        ({"url": "http://127.0.0.1/hunter2"}, 'add via = "alertmanager"'),
         ({"url": "hunter2", "via": "alertmanager"}, "must be like http://host:9093"),
         ({"url_env": "NO_SUCH_VARIABLE"}, "NO_SUCH_VARIABLE is not set"),
         ({"url_file": "/no/such/file"}, "cannot read /no/such/file"),

@@ -66,7 +66,14 @@ async function heatMap(section, grid, marks) {
             [found, most] = [node, count(node, column, failed)];
         return found;
       };
-      const every = Math.ceil(LINE / height) * (height < 8 ? 2 : 1);
+      // Where not every row has room for a name, those with a verdict get theirs first.
+      const room = Math.ceil(12 / height), labels = new Map();
+      const offer = (row, node) => {
+        if (node !== undefined && ![...labels.keys()].some((other) => Math.abs(other - row) < room))
+          labels.set(row, node);
+      };
+      bands.forEach((band, row) => offer(row, band.find((node) => verdicts.has(node))));
+      bands.forEach((band, row) => row % (room > 1 ? 3 * room : 1) || offer(row, band[0]));
       bands.forEach((band, row) => {
         const y = row * height;
         for (let column = 0; column < columns; column++) {
@@ -76,11 +83,11 @@ async function heatMap(section, grid, marks) {
           pen.fillRect(edge(column), y, edge(column + 1) - edge(column) - (cell > 5),
             height - (height > 5));
         }
-        if (row % every) return;
-        let label = nodes[band[0]].slice(0, 40);
+        if (!labels.has(row)) return;
+        let label = nodes[labels.get(row)].slice(0, 40);
         while (label.length > 2 && pen.measureText(label).width > gutter - 10)
           label = `${label.slice(0, -2)}…`;
-        pen.fillStyle = colour(band.length === 1 && verdicts.has(band[0]) ? "--ink" : "--quiet");
+        pen.fillStyle = colour(verdicts.has(labels.get(row)) ? "--ink" : "--quiet");
         pen.fillText(label, 0, Math.min(bottom, y + Math.max(6, height / 2)));
       });
       [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [colour("--ink"), colour("--card"), 3];
