@@ -127,17 +127,20 @@ async def _dial(urls: list[str], role: Role, login: dict[str, Any], back: asynci
             **login,
         )
     except (*TRANSIENT, ValueError) as error:
-        cause = errors[-1] if errors else error
-        said = (
-            os.strerror(cause.errno)
-            if isinstance(cause, ConnectionError) and cause.errno
-            else cause
-        )
-        raise BrokerError(
-            f"cannot reach the broker at {hosts}: {str(said) or 'no answer'}"
-        ) from None
+        cause = _in_words(errors[-1] if errors else error)
+        raise BrokerError(f"cannot reach the broker at {hosts}: {cause}") from None
     client.options["max_reconnect_attempts"] = -1
     return client
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, ConnectionRefusedError):
+        return "Connection refused"
+    if isinstance(error, ConnectionError):  # its reason is often lost when it hangs up
+        return "it hung up: check the login and the TLS settings"
+    if "Authorization" in str(error):
+        return "it refuses the login"
+    return str(error) or "no answer"
 
 
 async def _set_up(bus: Bus, wanted: StreamConfig, role: Role) -> None:

@@ -71,12 +71,19 @@ class Process:
     def connected(self) -> bool:
         return bool(self.contexts) and all(context.bus.working for context in self.contexts)
 
-    async def run(self, name: str, services: Sequence[tuple[Role, Serve]]) -> None:
-        """Until a signal, an error, or with `once` the end of the work. Upstream ones go first."""
+    async def run(
+        self, name: str, services: Sequence[tuple[Role, Serve]], first: Serve | None
+    ) -> None:
+        """Until a signal, an error, or with `once` the end of the work. List them downstream.
+
+        `first` is awaited before any starts, so that its error is the only line.
+        """
         async with AsyncExitStack() as stack:
             await until(self.stop, self._connect(stack, [role for role, _ in services]))
             if not self.contexts:
                 return
+            if first:
+                await until(self.stop, first(self.contexts[0]))
             tasks = [
                 asyncio.create_task(self._serve(role, serve, context))
                 for (role, serve), context in zip(services, self.contexts, strict=True)

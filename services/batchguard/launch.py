@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from msgspec.structs import replace
 
@@ -27,9 +28,8 @@ def listening(config: Config, listen: str | None) -> Config:
     return replace(config, metrics=metrics)
 
 
-def _serve(service: Service) -> Serve:
-    serve: Serve = import_module(f"batchguard_{service}.service").serve
-    return serve
+def _module(service: Service) -> ModuleType:
+    return import_module(f"batchguard_{service}.service")
 
 
 def one(service: Service, path: Path | None, listen: str | None) -> None:
@@ -40,7 +40,8 @@ def one(service: Service, path: Path | None, listen: str | None) -> None:
         )
 
     async def main() -> None:
-        await Process(config).run(service, [(service, _serve(service))])
+        process, module = Process(config), _module(service)
+        await process.run(service, [(service, module.serve)], getattr(module, "prepare", None))
 
     start_logging()
     asyncio.run(main())
@@ -56,6 +57,7 @@ async def everything(
             await stack.enter_async_context(
                 private_broker(config.state_dir, store, process.connected)
             )
-        services: list[tuple[Role, Serve]] = [(each, _serve(each)) for each in SERVICES]
+        services: list[tuple[Role, Serve]] = [(each, _module(each).serve) for each in SERVICES]
         # They read what the notifier reads, and need no more rights than it has.
-        await process.run("run", [*services, *(("notifier", serve) for serve in extra)])
+        services += [("notifier", serve) for serve in extra]
+        await process.run("run", services, None if once else _module("ingest").prepare)

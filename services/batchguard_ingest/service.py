@@ -6,22 +6,26 @@ from batchguard_events.errors import BatchguardError
 from batchguard_ingest.feed import follow
 from batchguard_ingest.once import read_once
 from batchguard_ingest.recognition import format_at
-from batchguard_runtime.config import Cluster
 from batchguard_runtime.leases import share
 from batchguard_runtime.service import Context
 from batchguard_runtime.sources import source_status
 
 
-def check_source(cluster: Cluster) -> None:
+async def prepare(context: Context) -> None:
     """Raises BatchguardError for a source that is missing or is no job log."""
-    for path in [cluster.path] if cluster.path else cluster.control_dirs:
-        format_at(path, cluster.read_options())
+    clusters = context.config.clusters
+    if sum(cluster.source == "-" for cluster in clusters.values()) > 1:
+        raise BatchguardError("only one cluster can have standard input as its source")
+    for name, cluster in clusters.items():
+        # One that has worked before may be in the middle of a rotation: that is waited out.
+        status = await source_status(context.bus, name)
+        if not status or status.source != cluster.source:
+            for path in [cluster.path] if cluster.path else cluster.control_dirs:
+                format_at(path, cluster.read_options())
 
 
 async def serve(context: Context) -> None:
     clusters = context.config.clusters
-    if sum(cluster.source == "-" for cluster in clusters.values()) > 1:
-        raise BatchguardError("only one cluster can have standard input as its source")
     unfinished = set(clusters)
 
     async def settled() -> bool:
@@ -33,10 +37,4 @@ async def serve(context: Context) -> None:
         unfinished.discard(name)
 
     context.settled.append(settled)
-    if not context.once:
-        for name, cluster in clusters.items():
-            # One that has worked before may be in the middle of a rotation: that is waited out.
-            status = await source_status(context.bus, name)
-            if not status or status.source != cluster.source:
-                check_source(cluster)
     await share(context, "ingest", clusters, work)

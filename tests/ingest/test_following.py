@@ -13,7 +13,7 @@ from batchguard_events.errors import BatchguardError
 from batchguard_events.jobs import JobFinished
 from batchguard_ingest import journal
 from batchguard_ingest.feed import follow
-from batchguard_ingest.service import serve
+from batchguard_ingest.service import prepare, serve
 from batchguard_runtime.bus import ConflictError
 from batchguard_runtime.connection import connect
 from batchguard_runtime.layout import JOBS
@@ -232,4 +232,4 @@ async def test_a_source_that_will_not_do_is_an_error_at_start(story, content, co
     if content:
         story.source.write_text(content)
     with pytest.raises(BatchguardError, match=complaint):
-        await serve(Context(story.config, story.bus))
+        await prepare(Context(story.config, story.bus))

@@ -30,6 +30,6 @@ def secured(tmp_path):
 async def test_each_service_logs_in_as_itself_over_tls(secured):
     async with connect(secured, "ingest") as bus:
         assert bus.working
-    with pytest.raises(BrokerError, match="Authorization"):
+    with pytest.raises(BrokerError, match="the login"):
         async with connect(secured, "detector"):
             pass
