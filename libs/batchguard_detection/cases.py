@@ -19,6 +19,7 @@ SAME_USER = 0.5
 # Neighbouring tasks land on one node together, and often share a fate for reasons of their own.
 SAME_WAVE = 0.5
 SAME_LATE_WAVE = 0.3
+MOST_A_WAVE = 4
 WAVE = 30  # seconds between late ends that are one event, such as a crash
 # Broken work can take some seconds longer to fail on a node whose caches are cold. Until a
 # witness is older than that, one submission convicts only on the smallest clusters.
@@ -56,15 +57,16 @@ class _Group(Struct):
     rates: odds.Belief
 
 
-def waves(victims: Sequence[Run], gauge: Gauge) -> int:
-    """On how many separate occasions the victims were harmed."""
-    if not gauge.late:
-        return len({run.start for run in victims})
-    count, last = 0, UNTOLD
-    for end in sorted(run.end for run in victims):
-        count += end - last > WAVE
-        last = end
-    return count
+def waves(victims: Sequence[Run], gauge: Gauge) -> list[int]:
+    """How many victims there were on each separate occasion."""
+    times = sorted(run.end if gauge.late else run.start for run in victims)
+    sizes, last = [], UNTOLD
+    for time in times:
+        if time - last > (WAVE if gauge.late else 0):
+            sizes.append(0)
+        sizes[-1] += 1
+        last = time
+    return sizes
 
 
 def weigh(case: Case, elsewhere: Elsewhere) -> Case:
@@ -78,7 +80,8 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
         everywhere = elsewhere.of_workload(submission.work)
         if gauge.symptom == IDLE and not any(run.busy for run in everywhere):
             continue  # work that is not known to compute cannot be seen to idle
-        latest = overlap + min(case.victims[-1].start, max(r.start for r in victims) + AFTERWARDS)
+        last = max(run.start for run in victims)
+        latest = overlap + max(last, min(last + AFTERWARDS, case.victims[-2].start))
         peers = elsewhere.of_submission(submission, onset)
         # Work that does well only after the last victim may simply have been mended.
         readings = [
@@ -158,8 +161,8 @@ def _until(victims: list[Run], time: int) -> list[Run]:
 
 
 def _score(case: Case, group: _Group, victims: list[Run]) -> float:
-    apart = waves(victims, case.gauge)
-    harmed = apart + (len(victims) - apart) * (SAME_LATE_WAVE if case.gauge.late else SAME_WAVE)
+    weight = SAME_LATE_WAVE if case.gauge.late else SAME_WAVE
+    harmed = sum(min(MOST_A_WAVE, 1 + (size - 1) * weight) for size in waves(victims, case.gauge))
     return odds.log_odds(harmed, group.clean, group.rates, case.share)
 
 

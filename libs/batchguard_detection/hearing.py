@@ -143,7 +143,7 @@ class Hearing:
         if len(victims) < self.min_victims:
             return
         gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
-        if waves(victims, gauge) >= (3 if gauge.late else 2):
+        if len(waves(victims, gauge)) >= (3 if gauge.late else 2):
             runs = [run for run in runs if run.start >= onset]
             clean = self._clean(runs, gauge)
             if share == odds.FLAKY and not gauge.late:

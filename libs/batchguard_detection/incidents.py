@@ -38,15 +38,15 @@ class Incident(Struct):
     def follow(self, run: Run, moment: Moment) -> None:
         """Take note of a run that has ended on the node."""
         users = self.verdict.evidence.users
-        for _, standing in self.gauge.read([run], moment):
-            if standing == HARMED and run.fate == self.gauge.symptom:
-                self.last_victim = max(self.last_victim, run.start)
-                self.new_victims = [*self.new_victims[-9:], run.id]
-                self.more_victims += 1
-                self.clean_streak = 0
-            elif standing == CLEAN and run.start > max(self.last_victim, self.since + SETTLING):
-                at_risk = run.end - run.start > self.gauge.longest or self.verdict.kind == "hang"
-                self.clean_streak += at_risk and (len(users) > 1 or run.user in users)
+        standings = [standing for _, standing in self.gauge.read([run], moment)]
+        if run.fate == self.gauge.symptom and CLEAN not in standings:
+            self.last_victim = max(self.last_victim, run.start)
+            self.new_victims = [*self.new_victims[-9:], run.id]
+            self.more_victims += 1
+            self.clean_streak = 0
+        elif CLEAN in standings and run.start > max(self.last_victim, self.since + SETTLING):
+            at_risk = run.end - run.start > self.gauge.longest or self.verdict.kind == "hang"
+            self.clean_streak += at_risk and (len(users) > 1 or run.user in users)
 
     def is_due(self, now: int) -> bool:
         """Whether the node still gets new jobs and harms them, so that it bears repeating."""

@@ -13,7 +13,7 @@ LATE = 180  # seconds: a job that dies sooner died fast
 
 # To have outlived the victims clearly, a run must last so many times as long, and so many
 # seconds more. A success must be far shorter than others to be odd: some nodes are just quicker.
-MARGINS = {DIED: (2, 2), QUICK: (4, 10), IDLE: (3, 0), HUNG: (1, 0)}
+MARGINS = {DIED: (2, 2), QUICK: (3, 10), IDLE: (3, 0), HUNG: (1, 0)}
 NEAR_THE_LIMIT = 0.85
 
 
