@@ -41,7 +41,7 @@ class Case(Struct):
     vouched: int = 0  # victims whose own submission has such a witness
     sufferers: int = 0  # other nodes on which the work only failed meanwhile
     awaited: list[int] = []  # the starts of runs that are still too young to be witnesses
-    submissions: list[Submission] = []
+    submissions: list[Submission] = []  # those that have witnesses
 
     @property
     def witness_nodes(self) -> list[str]:
@@ -76,7 +76,6 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
     onset = case.victims[0].start - overlap
     groups, spare = [], case.clean
     for submission, victims in by_submission(case.victims):
-        case.submissions.append(submission)
         everywhere = elsewhere.of_workload(submission.work)
         if gauge.symptom == IDLE and not any(run.busy for run in everywhere):
             continue  # work that is not known to compute cannot be seen to idle
@@ -94,6 +93,8 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
             for run in peers
             if run.fate == RUNNING and moment.now - gauge.horizon <= run.start <= latest
         ]
+        if any(standing == CLEAN for _, standing in readings):
+            case.submissions.append(submission)
         others = filterfalse(set(peers).__contains__, everywhere)
         past = list(islice(gauge.read(others, moment), PAST_RUNS))
         clean = [run for run, standing in past if standing == CLEAN]

@@ -70,8 +70,17 @@ class Court:
         elif name in self.convicted and incident.is_due(moment.now):
             self.conclusions.append(incident.reissue(moment.now))
 
-    def look_for_outbreak(self, run: Run, moment: Moment) -> None:
-        self._announce(self.known.outbreaks.look(self.cluster, run, self._elsewhere("", moment)))
+    def look_for_outbreak(self, run: Run, moment: Moment, is_common: bool) -> None:
+        """A run has died. `is_common` if its workload has just been found to die on most nodes."""
+        outbreaks = self.known.outbreaks
+        if outbreaks.is_burst(run, self.known.finished):
+            self._announce(
+                outbreaks.look_at_cluster(self.cluster, run, self._elsewhere("", moment))
+            )
+        if is_common:
+            self._announce(
+                outbreaks.look_at_workload(self.cluster, run, self._elsewhere("", moment))
+            )
 
     def sample(self, name: str, run: Run, now: int) -> None:
         """Add a run to the node's record over days."""
@@ -118,7 +127,11 @@ class Court:
             self._clear(incident.verdict, "the same work now fails on the other nodes too", now)
             if not cluster_fails:
                 work, nodes = incident.submissions[-1].work, len(incident.witnesses) + 1
-                self._announce(outbreaks.broken(self.cluster, work, nodes, now))
+                self._announce(
+                    outbreaks.broken(
+                        self.cluster, work, nodes, now, "The earlier verdict is withdrawn"
+                    )
+                )
         elif incident.can_appeal(now):
             pause = max(APPEAL_EVERY, incident.gauge.horizon // 8, (now - incident.since) // 4)
             self.book(name, incident.gauge.symptom, now + pause)

@@ -91,8 +91,9 @@ class Detector:
                     court.book(name, run.fate, run.end)
                 else:
                     court.hear(name, run.fate, moment)
-        if run.fate == DIED and habit.rate > 0.5 and habit.surveyed_at_count == habit.count:
-            court.look_for_outbreak(run, moment)
+        if run.fate == DIED:
+            just_surveyed = habit.surveyed_at_count == habit.count
+            court.look_for_outbreak(run, moment, just_surveyed and habit.rate > 0.5)
 
     def _moment(self, run: Run) -> Moment:
         return Moment(self._clock.at_end_of(run), self._memory.polled)

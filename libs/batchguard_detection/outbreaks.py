@@ -4,70 +4,99 @@ from msgspec import Struct
 
 from batchguard_detection.incidents import ALMOST_EVERYWHERE
 from batchguard_detection.runs import DIED, Run
-from batchguard_detection.symptoms import CLEAN, HARMED, Gauge
+from batchguard_detection.symptoms import CLEAN, Gauge
 from batchguard_detection.witnesses import Elsewhere, spread
 from batchguard_events.base import utc
 from batchguard_events.notices import Notice
 from batchguard_events.text import printable
 
-FAILURES = 8  # to call it broken
-RECENT = 3600
+FAILURES = 8  # to call a workload broken
+ALONE = 48  # the same, when no other work shows that the cluster is sound
+BURST = 12  # failures among twice as many finished jobs, to look at the whole cluster
 NODES = 3
+USERS = 3
+RECENT = 3600
 LOOK_AGAIN = 120  # seconds
-ALONE = 48  # failures after which it is called broken though no other work shows the cluster sound
 CLUSTER_CALM = 1800  # seconds without such failures that end an outbreak
 WORKLOAD_CALM = 12 * 3600
 
 
 class Outbreaks(Struct):
-    """When each outbreak that has been announced was last seen to go on."""
-
+    # When each outbreak that has been announced was last seen to go on.
     workloads: dict[str, int] = {}
     cluster: int = 0
+    # The cluster's latest failures: how many jobs had finished by each, and when it started.
+    burst: list[tuple[int, int]] = []
+    users: dict[str, int] = {}  # when each one's job last failed, the latest last
 
     def cluster_fails(self, now: int) -> bool:
         return 0 <= now - self.cluster < CLUSTER_CALM
 
-    def look(self, cluster: str, run: Run, elsewhere: Elsewhere) -> Notice | None:
-        """A notice, if `run` died in an outbreak that has not been announced."""
-        moment, now = elsewhere.moment, elsewhere.moment.now
-        if (
-            now - self.workloads.get(run.work, -WORKLOAD_CALM) < LOOK_AGAIN
-            or now - self.cluster < LOOK_AGAIN
-        ):
+    def is_burst(self, run: Run, finished: int) -> bool:
+        """Count a failure. True, now and then, while most jobs that end are failing."""
+        self.users.pop(run.user, None)
+        self.users[run.user] = run.end
+        if len(self.users) > USERS:
+            del self.users[next(iter(self.users))]
+        if len(self.burst) == BURST:
+            del self.burst[: BURST // 2]
+        self.burst.append((finished, run.start))
+        return len(self.burst) == BURST and finished - self.burst[0][0] < 2 * BURST
+
+    def look_at_cluster(self, cluster: str, run: Run, elsewhere: Elsewhere) -> Notice | None:
+        """A notice, if several users' jobs have begun to fail wherever they start."""
+        now, since = elsewhere.moment.now, min(self.users.values())
+        if len(self.users) < USERS or now - since > RECENT or now - self.cluster < LOOK_AGAIN:
             return None
-        lasted = run.end - run.start
-        gauge = Gauge(DIED, 0, lasted, 4 * lasted + 12)
-        recent = now - RECENT - gauge.horizon
-        runs = [each for each in elsewhere.of_workload(run.work) if each.start >= recent]
-        deaths = [each.start for each in runs if each.fate == DIED]
+        since = min(since, sorted(start for _, start in self.burst)[BURST // 2])
+        runs = elsewhere.of_any_work(since)
+        others = [each for each in runs if each.user != run.user]
+        # Twice, so that one user's flood of broken jobs does not speak for everyone.
+        if not (_nodes_failing(runs, run, elsewhere) and _nodes_failing(others, run, elsewhere, 2)):
+            return None
+        known, self.cluster = self.cluster_fails(now), now
+        reason = (
+            "The jobs of several users are failing on nearly every node that starts them."
+            " The fault is cluster-wide, so no node is blamed."
+        )
+        return None if known else Notice(cluster, "cluster-failure", utc(now), reason)
+
+    def look_at_workload(self, cluster: str, run: Run, elsewhere: Elsewhere) -> Notice | None:
+        """A notice, if the run's workload has begun to fail wherever it starts."""
+        now = elsewhere.moment.now
+        if self.cluster_fails(now) or now - self.workloads.get(run.work, 0) < LOOK_AGAIN:
+            return None
+        runs = [each for each in elsewhere.of_workload(run.work) if each.start > run.start - RECENT]
+        deaths = sorted(each.start for each in runs if each.fate == DIED)[-4 * FAILURES :]
         if len(deaths) < FAILURES:
             return None
-        since = sorted(deaths)[-FAILURES * 4 :][0]
-        share, nodes = spread([each for each in runs if each.start >= since], gauge, moment)
-        if share < ALMOST_EVERYWHERE or nodes < min(NODES, len(elsewhere.memory.nodes)):
+        nodes = _nodes_failing([each for each in runs if each.start >= deaths[0]], run, elsewhere)
+        if not nodes:
             return None
-        others = [each for each in elsewhere.of_any_work(since) if each.user != run.user]
-        readings = list(gauge.read(others, moment))
-        users = {each.user for each, standing in readings if standing == HARMED}
-        if len(users) >= 2 and spread(others, gauge, moment)[0] >= ALMOST_EVERYWHERE:
-            known, self.cluster = self.cluster_fails(now), now
-            reason = (
-                f"Jobs of {len(users) + 1} users are failing on nearly every node that starts"
-                " them. The fault is cluster-wide, so no node is blamed."
-            )
-            return None if known else Notice(cluster, "cluster-failure", utc(now), reason)
-        sound = any(standing == CLEAN for _, standing in readings)
-        failures = elsewhere.memory.workloads[run.work].habits[run.fate].count
-        if self.cluster_fails(now) or not (sound or (failures >= ALONE and not others)):
-            return None
-        return self.broken(cluster, run.work, nodes, now)
+        others = [each for each in elsewhere.of_any_work(deaths[0]) if each.work != run.work]
+        if any(standing == CLEAN for _, standing in _gauge(run).read(others, elsewhere.moment)):
+            return self.broken(cluster, run.work, nodes, now, "Other work runs normally")
+        if not others and elsewhere.memory.workloads[run.work].habits[DIED].count >= ALONE:
+            return self.broken(cluster, run.work, nodes, now, "Nothing else has started meanwhile")
+        return None
 
-    def broken(self, cluster: str, work: str, nodes: int, now: int) -> Notice | None:
+    def broken(self, cluster: str, work: str, nodes: int, now: int, besides: str) -> Notice | None:
         self.workloads = {w: at for w, at in self.workloads.items() if now - at < WORKLOAD_CALM}
         known, self.workloads[work] = work in self.workloads, now
         reason = (
             f"The workload {printable(work)} is failing wherever it runs (seen on {nodes} nodes)."
-            " The fault is the work's, so no node is blamed."
+            f" {besides}, and no node is blamed."
         )
         return None if known else Notice(cluster, "broken-workload", utc(now), reason, work)
+
+
+def _gauge(run: Run) -> Gauge:
+    lasted = run.end - run.start
+    return Gauge(DIED, 0, lasted, 4 * lasted + 20)
+
+
+def _nodes_failing(runs: list[Run], like: Run, elsewhere: Elsewhere, least: int = NODES) -> int:
+    """On how many nodes `runs` are failing, if that is almost everywhere; else 0."""
+    share, nodes = spread(runs, _gauge(like), elsewhere.moment)
+    enough = nodes >= min(least, len(elsewhere.memory.nodes))
+    return nodes if enough and share >= ALMOST_EVERYWHERE else 0

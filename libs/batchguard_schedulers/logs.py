@@ -123,10 +123,10 @@ class _Logs:
                 if jobs:
                     readable = True
                     yield with_starts(jobs) if self.derive_starts and not has_starts else jobs
-        except UnrecognisedError:
+        except UnrecognisedError as error:
             if named:
                 raise
-            self.rejected(Rejection(str(path), 1, "not a job log that batchguard recognises"))
+            self.rejected(Rejection(str(path), 1, str(error).removeprefix(f"{path}: ")))
         except OSError as error:
             raise BatchguardError(f"{path}: {error.strerror or error}") from None
         if named and first and not readable:

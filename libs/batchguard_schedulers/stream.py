@@ -120,7 +120,10 @@ class RecordStream:
         if not size:
             return []
         reader.now = self.now
-        jobs = reader.read(_text(self._waiting[:size]), self._reject)
+        try:
+            jobs = reader.read(_text(self._waiting[:size]), self._reject)
+        except UnrecognisedError as error:
+            raise UnrecognisedError(f"{printable(self.source)}: {error}") from None
         self._consume(size)
         return jobs
 
@@ -140,7 +143,6 @@ class RecordStream:
     def _unrecognised(self) -> UnrecognisedError:
         return UnrecognisedError(
             f"{printable(self.source)}: not a job log that batchguard recognises"
-            " (sacct output without a header needs --columns)"
         )
 
 
