@@ -3,13 +3,13 @@
 import sys
 from importlib import import_module
 
-import typer
+import click
 
 from batchguard_events.errors import BatchguardError
 from batchguard_events.text import printable
 
-# Command -> the module in `commands` that has a function of its name, by panel of the help.
-COMMANDS = {
+# Command -> the module in `commands` that defines it, by section of the help.
+SECTIONS = {
     "Logs": {"scan": "scan", "jobs": "jobs"},
     "Services": {
         "run": "run",
@@ -30,39 +30,37 @@ COMMANDS = {
     },
     "Cluster state": {"cluster": "cluster", "glue": "glue", "qsched": "qsched"},
 }
+MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
 
-def show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+class OnDemand(click.Group):
+    """Imports only the command that is run: the others would slow every start."""
 
-        print(f"batchguard {version('batchguard')}")
-        raise typer.Exit
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _command(cmd_name) if cmd_name in MODULES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(n, _command(n).get_short_help_str(100)) for n in names])
 
 
-def overview(
-    version: bool = typer.Option(
-        False, "--version", callback=show_version, is_eager=True, help="Show the version."
-    ),
-) -> None:
+def _command(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"batchguard.commands.{MODULES[name]}"), name)
+    return command
+
+
+@click.group(cls=OnDemand, context_settings={"max_content_width": 100, "show_default": True})
+@click.version_option(package_name="batchguard", message="%(prog)s %(version)s")
+def batchguard() -> None:
     """Finds the worker nodes that kill batch jobs, drains them and says why."""
-
-
-def application(wanted: str) -> typer.Typer:
-    """Only the wanted command is imported, if there is one of that name: the rest cost time."""
-    app = typer.Typer(callback=overview, no_args_is_help=True, pretty_exceptions_enable=False)
-    known = any(wanted in commands for commands in COMMANDS.values())
-    for panel, commands in COMMANDS.items():
-        for name, module_name in commands.items():
-            if name == wanted or not known:
-                module = import_module(f"batchguard.commands.{module_name}")
-                settings = getattr(module, "SETTINGS", {})
-                app.command(name, rich_help_panel=panel, **settings)(getattr(module, name))
-    return app
 
 
 def main() -> None:
     try:
-        application("".join(sys.argv[1:2]))()
+        batchguard(prog_name="batchguard")
     except BatchguardError as error:
         sys.exit(f"batchguard: {printable(str(error))}")

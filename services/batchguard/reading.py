@@ -5,9 +5,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from batchguard_schedulers.clock import zone_named
 from batchguard_schedulers.logs import Progress, files_of
@@ -16,26 +13,6 @@ from batchguard_schedulers.stream import Rejection
 
 SHOWN_REJECTIONS = 10
 WORTH_A_BAR = 20_000_000  # bytes
-
-Logs = Annotated[
-    list[Path],
-    typer.Argument(
-        metavar="LOG...",
-        readable=False,
-        help="Files, gzip files, folders, or - for standard input.",
-    ),
-]
-Format = Annotated[
-    str | None,
-    typer.Option("--format", help="A record format or scheduler.", show_default="by content"),
-]
-Columns = Annotated[
-    str, typer.Option(help="The columns of sacct output that has no header, with commas.")
-]
-Timezone = Annotated[
-    str | None, typer.Option(help="The zone of times written without one.", show_default="local")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 
 
 def read_options(format_name: str | None, columns: str, timezone: str | None) -> ReadOptions:

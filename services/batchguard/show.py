@@ -6,7 +6,7 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import typer
+import click
 
 from batchguard import launch, ticker
 from batchguard.playground import NODES, WORK, Playground
@@ -33,7 +33,7 @@ class Show:
 
     def say(self, text: str = "", bold: bool = False) -> None:
         if not self.quiet:
-            typer.secho(text, bold=bold)
+            click.secho(text, bold=bold)
 
     def tell(self, event: Single) -> None:
         self.say()
@@ -49,10 +49,10 @@ class Show:
                 self.say(self._picture())
 
     def _picture(self) -> str:
-        cluster, marks = self.cluster, dict.fromkeys(self.cluster.names, typer.style("o", "green"))
+        cluster, marks = self.cluster, dict.fromkeys(self.cluster.names, click.style("o", "green"))
         if self.broken:
-            marks[self.broken] = typer.style("X", "red", bold=True)
-        marks |= dict.fromkeys(cluster.closed(), typer.style("-", "blue", bold=True))
+            marks[self.broken] = click.style("X", "red", bold=True)
+        marks |= dict.fromkeys(cluster.closed(), click.style("-", "blue", bold=True))
         return (
             f"{time.time() - self._began:4.0f} s  {' '.join(marks.values())}"
             f"  {cluster.finished:4} jobs ended {cluster.lost.total():3} killed"

@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+import click
 import msgspec
-import typer
 
+from batchguard_events.errors import BatchguardError
 from batchguard_events.text import columns
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -21,8 +23,15 @@ def long_table(headers: Sequence[str], parts: Iterable[Iterable[Sequence[object]
     for number, rows in enumerate(parts):
         head, *body = columns(headers, rows)
         if not number:
-            typer.secho(head, bold=True)
+            click.secho(head, bold=True)
         sys.stdout.write("".join(f"{line}\n" for line in body))
+
+
+def save(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise BatchguardError(f"{path}: {error.strerror}") from None
 
 
 def json_lines(objects: Iterable[object]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import typer
+import click
 
 from batchguard.terminal import json_lines
 from batchguard_events.actions import NodeAction, Switch
@@ -30,12 +30,12 @@ RESULTS = {
 def as_text(event: Single) -> None:
     if isinstance(event, NodeAction):
         text = f"{event.node} {RESULTS[event.action, event.result]}: {event.reason}"
-        typer.secho(printable(text), fg=COLOURS.get(event.result), bold=event.result == "done")
+        click.secho(printable(text), fg=COLOURS.get(event.result), bold=event.result == "done")
     elif isinstance(event, Switch):
-        typer.echo(printable(f"{'paused' if event.paused else 'resumed'} by {event.by}"))
+        click.echo(printable(f"{'paused' if event.paused else 'resumed'} by {event.by}"))
     else:
         colour = COLOURS[event.state] if isinstance(event, NodeVerdict) else None
-        typer.secho(line(event), fg=colour)
+        click.secho(line(event), fg=colour)
 
 
 class Ticker:

@@ -1,8 +1,4 @@
-"""The config file. A command takes `config: ConfigOption = None` and calls `load(config)`.
-
-A `Path` field in any section is relative to the file. A ValueError or BatchguardError raised in
-a section's `__post_init__` becomes one line that names the file.
-"""
+"""The config file. A command takes `config: ConfigOption = None` and calls `load(config)`."""
 
 import os
 import re
@@ -11,7 +7,6 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-import typer
 from msgspec import Meta, Struct, field
 
 from batchguard_events.errors import BatchguardError
@@ -19,12 +14,8 @@ from batchguard_runtime.config.broker import Broker
 from batchguard_runtime.config.cluster import Cluster
 from batchguard_runtime.config.notify import Notify
 
-__all__ = ["Broker", "Cluster", "Config", "ConfigOption", "Metrics", "load"]
+__all__ = ["Broker", "Cluster", "Config", "Metrics", "load"]
 
-ConfigOption = Annotated[
-    Path | None,
-    typer.Option("--config", "-c", envvar="BATCHGUARD_CONFIG", help="The TOML config file."),
-]
 Port = Annotated[int, Meta(ge=0, le=65535)]
 LONGEST_FILE = 4 * 1024 * 1024
 

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 from nats.js.errors import NotFoundError
 
-from batchguard.operating import JsonOption, checks
+from batchguard import options
+from batchguard.operating import checks
 from batchguard.operating.checks import Check, Finding
 from batchguard.terminal import json_lines
 from batchguard_actuator.books import Books
@@ -16,7 +16,7 @@ from batchguard_actuator.wording import count
 from batchguard_events.errors import BatchguardError
 from batchguard_events.text import printable
 from batchguard_runtime.bus import BrokerError
-from batchguard_runtime.config import Config, ConfigOption, load
+from batchguard_runtime.config import Config, load
 from batchguard_runtime.connection import connect, named_urls
 from batchguard_runtime.layout import bucket_stream
 from batchguard_runtime.private import find_private, server_program
@@ -25,11 +25,11 @@ from batchguard_runtime.sources import SourceStatus, source_status
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
-def check(
-    config: ConfigOption = None,
-    notify: Annotated[bool, typer.Option(help="Send a test notification.")] = True,
-    json: JsonOption = False,
-) -> None:
+@click.command()
+@options.config
+@click.option("--notify/--no-notify", default=True, help="Send a test notification.")
+@options.json
+def check(config: Path | None, notify: bool, json: bool) -> None:
     """Try the config, sources, broker, scheduler commands and notifications. Changes no node."""
     failures = 0
     for each in _checks(load(config), config, notify):
@@ -38,8 +38,8 @@ def check(
             json_lines([each])
         else:
             what = f"{each.cluster}: {each.check}" if each.cluster else each.check
-            result = typer.style(f"{each.result:7}", fg=COLOURS[each.result])
-            typer.echo(f"{result}  {what:20}  {printable(each.detail)}")
+            result = click.style(f"{each.result:7}", fg=COLOURS[each.result])
+            click.echo(f"{result}  {what:20}  {printable(each.detail)}")
     if failures:
         raise BatchguardError(f"{count(failures, 'check')} failed")
 

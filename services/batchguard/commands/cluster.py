@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable
 from enum import StrEnum, auto
 from functools import cache
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 from msgspec.structs import asdict, astuple, replace
 
+from batchguard import options
 from batchguard.terminal import json_lines, table
 from batchguard_events.base import utc
 from batchguard_events.errors import BatchguardError
@@ -24,18 +24,18 @@ from batchguard_schedulers.model import Details, Node, Queue, QueuedJob
 from batchguard_schedulers.site import Processes, Site
 from batchguard_schedulers.state import State
 
-SchedulerOption = Annotated[
-    str | None, typer.Option("--scheduler", "-s", help=f"One of {', '.join(SCHEDULERS)}.")
-]
-PrefixOption = Annotated[
-    str | None,
-    typer.Option(
+site_options = options.together(
+    click.option("--scheduler", "-s", help=f"One of {', '.join(SCHEDULERS)}."),
+    click.option(
         "--prefix", help="Words to put before each scheduler command, such as 'ssh head'."
     ),
-]
-TimeoutOption = Annotated[
-    float, typer.Option(min=0.1, max=86400, help="Seconds to wait for each scheduler command.")
-]
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0.1, 86400),
+        default=120,
+        help="Seconds to wait for each scheduler command.",
+    ),
+)
 _LOAD = ("RUNNING", "WAITING", "HELD", "SUSPENDED")
 
 
@@ -47,27 +47,30 @@ class View(StrEnum):
     users = auto()
 
 
+@click.command()
+@click.argument("view", type=click.Choice(View, case_sensitive=False), default=View.summary)
+@site_options
+@click.option("--config", "-c", type=options.PATH, help="Take the site from this config file.")
+@click.option("--cluster", "name", help="Which of the config's clusters.")
+@options.timezone
+@click.option("--control-dir", type=options.PATH, multiple=True, help="ARC's. Repeat for more.")
+@click.option("--brief", is_flag=True, help="ARC: leave out requests and usage.")
+@click.option("--queue", help="Only this queue.")
+@click.option("--user", multiple=True, help="Only this user. Repeat for more.")
+@options.json
 def cluster(
-    view: Annotated[View, typer.Argument(case_sensitive=False)] = View.summary,
-    scheduler: SchedulerOption = None,
-    config: Annotated[
-        Path | None, typer.Option("--config", "-c", help="Take the site from this config file.")
-    ] = None,
-    name: Annotated[
-        str | None, typer.Option("--cluster", help="Which of the config's clusters.")
-    ] = None,
-    prefix: PrefixOption = None,
-    timeout: TimeoutOption = 120,
-    timezone: Annotated[str | None, typer.Option(help="Of the scheduler's times.")] = None,
-    control_dir: Annotated[
-        list[Path] | None, typer.Option(help="An ARC control directory. Repeat for more.")
-    ] = None,
-    brief: Annotated[
-        bool, typer.Option("--brief", help="ARC: leave out requests and usage.")
-    ] = False,
-    queue: Annotated[str | None, typer.Option(help="Only this queue.")] = None,
-    user: Annotated[list[str] | None, typer.Option(help="Only this user. Repeat for more.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    view: View,
+    scheduler: str | None,
+    prefix: str | None,
+    timeout: float,
+    config: Path | None,
+    name: str | None,
+    timezone: str | None,
+    control_dir: tuple[Path, ...],
+    brief: bool,
+    queue: str | None,
+    user: tuple[str, ...],
+    json: bool,
 ) -> None:
     """Show the cluster's nodes, queues, jobs or users, as the scheduler sees them now."""
     if config or name or not (scheduler or control_dir):
@@ -76,12 +79,12 @@ def cluster(
         site = _configured(config, name, view)
     else:
         site = site_of(scheduler or "arc", prefix, timeout)
-        site = replace(site, zone=zone_named(timezone), control_dirs=control_dir or ())
+        site = replace(site, zone=zone_named(timezone), control_dirs=control_dir)
     if (brief or control_dir) and site.scheduler != "arc":
         raise BatchguardError("--control-dir and --brief are for --scheduler arc")
     if (user and view not in (View.jobs, View.users)) or (queue and view is View.summary):
         raise BatchguardError(f"{'--user' if user else '--queue'} does not apply to {view}")
-    _show(view, state_of(site), brief, queue, user or (), json)
+    _show(view, state_of(site), brief, queue, user, json)
 
 
 def site_of(scheduler: str, prefix: str | None, timeout: float) -> Site:

@@ -1,28 +1,23 @@
 """The real services on a simulated cluster."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from batchguard.commands.services import ListenOption
-from batchguard.reading import Json
+from batchguard import options
 
 
-def demo(
-    keep_running: Annotated[
-        bool, typer.Option("--keep-running", help="Go on, with a new fault every few minutes.")
-    ] = False,
-    play: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            help="Only play the cluster, for services started with FOLDER/batchguard.toml.",
-        ),
-    ] = None,
-    json: Json = False,
-    listen: ListenOption = None,
-) -> None:
+@click.command()
+@click.option("--keep-running", is_flag=True, help="Go on, with a new fault every few minutes.")
+@click.option(
+    "--play",
+    type=options.PATH,
+    metavar="FOLDER",
+    help="Only play the cluster, for services started with FOLDER/batchguard.toml.",
+)
+@options.json
+@options.listen
+def demo(keep_running: bool, play: Path | None, json: bool, listen: str | None) -> None:
     """Watch a simulated cluster grow a black hole, and the real services stop it."""
     from batchguard import show
 

@@ -1,31 +1,28 @@
 """`batchguard explain`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from batchguard.operating import ClusterOption, JsonOption, history_of, local, operate
+from batchguard import options
+from batchguard.operating import history_of, local, operate
 from batchguard.terminal import json_lines, table
 from batchguard_events.actions import NodeAction, Switch
 from batchguard_events.errors import BatchguardError
 from batchguard_events.text import printable
 from batchguard_events.verdicts import NodeVerdict, Sample
 from batchguard_runtime.bus import Bus
-from batchguard_runtime.config import ConfigOption, load
+from batchguard_runtime.config import load
 from batchguard_runtime.layout import ACTIONS
 from batchguard_schedulers.hostlist import fold
 
 Step = NodeVerdict | NodeAction | Switch
 
 
-def explain(
-    node: Annotated[
-        str | None, typer.Argument(help="Without it: every action, pause and resume.")
-    ] = None,
-    config: ConfigOption = None,
-    cluster: ClusterOption = None,
-    json: JsonOption = False,
-) -> None:
+@click.command()
+@click.argument("node", required=False)
+@options.operating
+def explain(node: str | None, config: Path | None, cluster: str | None, json: bool) -> None:
     """Show the evidence against a node and its history, or else the whole audit trail."""
 
     async def work(bus: Bus, names: list[str]) -> list[Step]:
@@ -51,7 +48,7 @@ def explain(
 
 def _show(verdict: NodeVerdict) -> None:
     evidence = verdict.evidence
-    typer.secho(printable(verdict.reason), bold=True)
+    click.secho(printable(verdict.reason), bold=True)
     print()
     for label, value in {
         "Verdict": f"{verdict.state} ({verdict.kind}), score {evidence.score:.1f}",

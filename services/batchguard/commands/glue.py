@@ -2,24 +2,25 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from batchguard.commands.cluster import PrefixOption, SchedulerOption, TimeoutOption, site_of
+from batchguard import options
+from batchguard.commands.cluster import site_of, site_options
 from batchguard_reports.glue.config import load
 from batchguard_reports.glue.provider import publish
 from batchguard_schedulers import state_of
 
 
-def glue(
-    config: Annotated[Path, typer.Argument(help="The provider's file, with ldif_file= and vos=.")],
-    host: Annotated[str | None, typer.Argument(hidden=True)] = None,  # wrappers may pass one
-    scheduler: SchedulerOption = None,
-    prefix: PrefixOption = None,
-    timeout: TimeoutOption = 120,
-) -> None:
-    """Print GlueCE and GlueVOView entries for a BDII. The default scheduler is gridengine."""
+@click.command()
+@click.argument("config", type=options.PATH)
+@click.argument("host", required=False, expose_value=False)  # wrappers may pass one
+@site_options
+def glue(config: Path, scheduler: str | None, prefix: str | None, timeout: float) -> None:
+    """Print GlueCE and GlueVOView entries for a BDII.
+
+    CONFIG is the provider's file, with ldif_file= and vos=. The default scheduler is gridengine.
+    """
     settings = load(config)
     scheduler = scheduler or settings.scheduler or "gridengine"
     site = site_of(scheduler, prefix or settings.command_prefix, timeout)

@@ -2,9 +2,13 @@
 
 import sys
 import time
+from collections.abc import Sequence
+from pathlib import Path
 
-from batchguard import terminal
-from batchguard.reading import Columns, Format, Json, Logs, Timezone, read_options, reading
+import click
+
+from batchguard import options, terminal
+from batchguard.reading import read_options, reading
 from batchguard_events.jobs import Job, to_event
 from batchguard_schedulers.hostlist import fold
 from batchguard_schedulers.logs import read_logs
@@ -23,17 +27,20 @@ HEADERS = [
 ]
 
 
+@click.command()
+@options.logs
+@options.json
+@options.records
 def jobs(
-    logs: Logs,
-    json: Json = False,
-    format_name: Format = None,
-    columns: Columns = "",
-    timezone: Timezone = None,
+    logs: Sequence[Path], json: bool, format_name: str | None, columns: str, timezone: str | None
 ) -> None:
-    """Show the finished jobs in logs, as batchguard reads them."""
-    options = read_options(format_name, columns, timezone)
+    """Show the finished jobs in logs, as batchguard reads them.
+
+    Each LOG is a file, a gzip file, a folder, or - for standard input.
+    """
+    how = read_options(format_name, columns, timezone)
     with reading(logs, bar=not sys.stdout.isatty()) as (rejections, progress):
-        batches = read_logs(logs, options, rejections, progress)
+        batches = read_logs(logs, how, rejections, progress)
         finished = ([job for job in batch if job.outcome] for batch in batches)
         if json:
             for batch in finished:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from batchguard.operating import ClusterOption, JsonOption, operate, operator
+from batchguard import options
+from batchguard.operating import operate, operator
 from batchguard.terminal import json_lines
 from batchguard_actuator.books import Books
 from batchguard_actuator.ledger import Ledger, Pause
@@ -15,21 +15,20 @@ from batchguard_events.actions import Switch
 from batchguard_events.errors import BatchguardError
 from batchguard_events.text import printable
 from batchguard_runtime.bus import Bus
-from batchguard_runtime.config import ConfigOption, load
+from batchguard_runtime.config import load
 from batchguard_runtime.config.acting import duration
 
-ReasonOption = Annotated[str, typer.Option(help="Why, for the audit trail.", show_default=False)]
+with_reason = click.option(
+    "--reason", default="", show_default=False, help="Why, for the audit trail."
+)
 
 
+@click.command()
+@click.option("--for", "length", metavar="DURATION", help="Resume by itself after, say, 30m or 2h.")
+@with_reason
+@options.operating
 def pause(
-    length: Annotated[
-        str | None,
-        typer.Option("--for", metavar="DURATION", help="Resume by itself after, say, 30m or 2h."),
-    ] = None,
-    reason: ReasonOption = "",
-    config: ConfigOption = None,
-    cluster: ClusterOption = None,
-    json: JsonOption = False,
+    length: str | None, reason: str, config: Path | None, cluster: str | None, json: bool
 ) -> None:
     """Stop all drains and automatic releases. Detection and alerts go on."""
     try:
@@ -45,12 +44,10 @@ def pause(
     _switch(change, config, cluster, json)
 
 
-def resume(
-    reason: ReasonOption = "",
-    config: ConfigOption = None,
-    cluster: ClusterOption = None,
-    json: JsonOption = False,
-) -> None:
+@click.command()
+@with_reason
+@options.operating
+def resume(reason: str, config: Path | None, cluster: str | None, json: bool) -> None:
     """End a pause."""
 
     def change(ledger: Ledger, now: float) -> Switch | None:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from operator import attrgetter
 
-import typer
+import click
 
 from batchguard_events.text import printable
 from batchguard_reports import qsched as views
@@ -19,11 +19,6 @@ from batchguard_schedulers.gridengine.schedule import (
 )
 from batchguard_schedulers.site import Processes, Site
 
-# The words go to argparse: Typer has neither `-s` with an optional value nor abbreviations.
-SETTINGS = {
-    "add_help_option": False,
-    "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
-}
 STALE = 1200  # seconds
 PATIENCE = 300  # seconds for qstat to list a long queue
 HELP = """\
@@ -40,9 +35,12 @@ Usage: batchguard qsched [OPTION...]
 """
 
 
-def qsched(context: typer.Context) -> None:
+# The words go to argparse: Click has no abbreviated options.
+@click.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, type=click.UNPROCESSED)
+def qsched(words: tuple[str, ...]) -> None:
     """Show what Grid Engine has reserved for waiting jobs. A drop-in for qsched."""
-    options = _options(context.args)
+    options = _options(list(words))
     if options.help:
         sys.stdout.write(HELP)
         return
@@ -56,14 +54,14 @@ def qsched(context: typer.Context) -> None:
             " check SGE_ROOT, and set `params MONITOR=1` with `qconf -msconf`",
             file=sys.stderr,
         )
-        raise typer.Exit(1)
+        sys.exit(1)
     if options.debug:
         print(f"Read {len(schedule.bookings)} reservations in {schedule.path}", file=sys.stderr)
     sys.stdout.write("".join(f"{line}\n" for line in _lines(schedule, options)))
     age = int(time.time() - schedule.written)
     if age > STALE:
         print(f"WARNING: Scheduler data is {age} seconds old - out of date")
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _options(words: list[str]) -> Namespace:

@@ -1,12 +1,13 @@
 """`batchguard release`. An actuator does the work: it has the rights on the scheduler."""
 
 import time
-from typing import Annotated
+from pathlib import Path
 from uuid import uuid4
 
-import typer
+import click
 
-from batchguard.operating import ClusterOption, JsonOption, history_of, operate, operator
+from batchguard import options
+from batchguard.operating import history_of, operate, operator
 from batchguard.terminal import json_lines
 from batchguard_actuator.books import Books
 from batchguard_actuator.inventory import same_host
@@ -15,7 +16,7 @@ from batchguard_events.actions import NodeAction
 from batchguard_events.errors import BatchguardError
 from batchguard_events.text import printable
 from batchguard_runtime.bus import Bus
-from batchguard_runtime.config import ConfigOption, load
+from batchguard_runtime.config import load
 from batchguard_runtime.cursor import Cursor
 from batchguard_runtime.layout import ACTIONS
 
@@ -23,12 +24,10 @@ TAKEN_WITHIN = 10  # or no actuator is running
 DONE_WITHIN = 180
 
 
-def release(
-    node: Annotated[str, typer.Argument(help="Its long or its short name.")],
-    config: ConfigOption = None,
-    cluster: ClusterOption = None,
-    json: JsonOption = False,
-) -> None:
+@click.command()
+@click.argument("node")
+@options.operating
+def release(node: str, config: Path | None, cluster: str | None, json: bool) -> None:
     """Put a node back in service, and void the evidence against it."""
 
     async def work(bus: Bus, names: list[str]) -> NodeAction:

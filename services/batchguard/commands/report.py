@@ -4,30 +4,26 @@ import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from batchguard.operating import ClusterOption, JsonOption, operate
-from batchguard.terminal import json_lines
+from batchguard import options
+from batchguard.operating import operate
+from batchguard.terminal import json_lines, save
 from batchguard_events.base import utc
 from batchguard_events.errors import BatchguardError
 from batchguard_notifier.report import Report, as_text, gather
 from batchguard_runtime.bus import Bus
-from batchguard_runtime.config import ConfigOption, load
+from batchguard_runtime.config import load
 from batchguard_runtime.config.acting import duration
 
 
+@click.command()
+@options.operating
+@click.option("--since", default="24h", help="A time ago, such as 12h or 7d, or a date.")
+@options.html
 def report(
-    config: ConfigOption = None,
-    cluster: ClusterOption = None,
-    since: Annotated[
-        str, typer.Option(help="A time ago, such as 12h or 7d, or a date, such as 2026-05-28.")
-    ] = "24h",
-    json: JsonOption = False,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a report page.")
-    ] = None,
+    config: Path | None, cluster: str | None, json: bool, since: str, html: Path | None
 ) -> None:
     """Show the statistics of a period, and the nodes that are drained or suspect."""
     start, page = _start(since), None
@@ -48,10 +44,7 @@ def report(
     else:
         print("\n\n".join(map(as_text, reports)))
     if html and page:
-        try:
-            html.write_text(page.render(reports[0].statistics), encoding="utf-8")
-        except OSError as error:
-            raise BatchguardError(f"{html}: {error.strerror}") from None
+        save(html, page.render(reports[0].statistics))
 
 
 def _start(since: str) -> datetime:

@@ -4,33 +4,39 @@ import signal
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
 
-import typer
+import click
 from msgspec.structs import replace
 
-from batchguard.commands.services import ListenOption
-from batchguard.reading import Columns, Format, Json, Timezone, read_options
+from batchguard import options
+from batchguard.reading import read_options
 from batchguard_events.errors import BatchguardError
-from batchguard_runtime.config import Cluster, Config, ConfigOption, load
+from batchguard_runtime.config import Cluster, Config, load
 from batchguard_schedulers import SCHEDULERS, readers
 from batchguard_schedulers.reader import ReadOptions
 
 
+@click.command()
+@click.argument("log", required=False, type=click.Path(readable=False))
+@options.config
+@click.option("--once", is_flag=True, help="Stop at the end of the log.")
+@options.json
+@options.records
+@options.listen
 def run(
-    log: Annotated[
-        str | None,
-        typer.Argument(help="A job log, its folder, or - for standard input.", show_default=False),
-    ] = None,
-    config: ConfigOption = None,
-    once: Annotated[bool, typer.Option("--once", help="Stop at the end of the log.")] = False,
-    json: Json = False,
-    format_name: Format = None,
-    columns: Columns = "",
-    timezone: Timezone = None,
-    listen: ListenOption = None,
+    log: str | None,
+    config: Path | None,
+    once: bool,
+    json: bool,
+    format_name: str | None,
+    columns: str,
+    timezone: str | None,
+    listen: str | None,
 ) -> None:
-    """Run all four services, and print what they find and do."""
+    """Run all four services, and print what they find and do.
+
+    LOG is a job log, its folder, or - for standard input.
+    """
     import asyncio
 
     from batchguard import launch, ticker
@@ -67,18 +73,16 @@ def _with(config: Config, given: dict[str, str], once: bool) -> Config:
     if not clusters:
         if "source" not in given:
             raise BatchguardError("give a job log to follow, or a config with --config")
-        options = read_options(given.get("format"), given.get("columns", ""), given.get("timezone"))
-        cluster = Cluster(
-            scheduler=_scheduler(given["source"], options, once), source=given["source"]
-        )
+        how = read_options(given.get("format"), given.get("columns", ""), given.get("timezone"))
+        cluster = Cluster(scheduler=_scheduler(given["source"], how, once), source=given["source"])
         clusters = {"main": replace(cluster, **given)}
     return replace(config, clusters=clusters)
 
 
-def _scheduler(source: str, options: ReadOptions, once: bool) -> str:
+def _scheduler(source: str, how: ReadOptions, once: bool) -> str:
     from batchguard_ingest.recognition import await_format
 
-    found = options.format or await_format(source, options, patient=not once)
+    found = how.format or await_format(source, how, patient=not once)
     if found in SCHEDULERS:
         return found
     for scheduler in SCHEDULERS:

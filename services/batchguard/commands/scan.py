@@ -1,14 +1,15 @@
 """`batchguard scan`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, get_args
 
-import typer
+import click
 
-from batchguard import terminal
-from batchguard.reading import Columns, Format, Json, Logs, Timezone, read_options, reading
+from batchguard import options, terminal
+from batchguard.reading import read_options, reading
 from batchguard_detection.detector import Conclusion, Detector
-from batchguard_detection.settings import Settings
+from batchguard_detection.settings import Sensitivity, Settings
 from batchguard_events.errors import BatchguardError
 from batchguard_events.verdicts import NodeVerdict
 from batchguard_reports import sentences
@@ -22,30 +23,39 @@ CLUSTER = "main"
 COLOURS = {"black-hole": "red", "suspect": "yellow", "cleared": "green"}
 
 
+@click.command()
+@options.logs
+@options.json
+@options.html
+@options.records
+@click.option(
+    "--sensitivity",
+    type=click.Choice(get_args(Sensitivity)),
+    default="normal",
+    help="How readily a node is convicted.",
+)
+@click.option("--all", "every_row", is_flag=True, help="Print whole tables, not 20 rows of each.")
 def scan(
-    logs: Logs,
-    json: Json = False,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a report page.")
-    ] = None,
-    format_name: Format = None,
-    columns: Columns = "",
-    timezone: Timezone = None,
-    sensitivity: Annotated[
-        Literal["low", "normal", "high"], typer.Option(help="How readily a node is convicted.")
-    ] = "normal",
-    every_row: Annotated[
-        bool, typer.Option("--all", help="Print the tables in full, not their first 20 rows.")
-    ] = False,
+    logs: Sequence[Path],
+    json: bool,
+    html: Path | None,
+    format_name: str | None,
+    columns: str,
+    timezone: str | None,
+    sensitivity: Sensitivity,
+    every_row: bool,
 ) -> None:
-    """Replay logs, and print the verdicts and statistics. Changes nothing."""
-    options = read_options(format_name, columns, timezone)
+    """Replay logs, and print the verdicts and statistics. Changes nothing.
+
+    Each LOG is a file, a gzip file, a folder, or - for standard input.
+    """
+    how = read_options(format_name, columns, timezone)
     detector, statistics = Detector(CLUSTER, Settings(sensitivity=sensitivity)), Statistics()
     page = _page(html, logs) if html else None
     news: list[Conclusion] = []
     states: dict[str, str] = {}
     with reading(logs) as (rejections, progress):
-        for jobs in replay(logs, options, rejections, progress):
+        for jobs in replay(logs, how, rejections, progress):
             conclusions = detector.observe(jobs)
             statistics.add(jobs)
             if page:
@@ -63,13 +73,10 @@ def scan(
     else:
         _show(news, summary, None if every_row else 20)
     if html and page:
-        try:
-            html.write_text(page.render(summary), encoding="utf-8")
-        except OSError as error:
-            raise BatchguardError(f"{html}: {error.strerror}") from None
+        terminal.save(html, page.render(summary))
 
 
-def _page(target: Path, logs: list[Path]) -> "Page":
+def _page(target: Path, logs: Sequence[Path]) -> "Page":
     from batchguard_reports.html import Page
 
     if target.resolve() in [log.resolve() for log in logs]:
@@ -81,7 +88,7 @@ def _show(news: list[Conclusion], summary: Summary, most: int | None) -> None:
     for each in news:
         colour = COLOURS[each.state] if isinstance(each, NodeVerdict) else "cyan"
         label = sentences.label(each)
-        typer.echo(sentences.line(each).replace(label, typer.style(label, colour, bold=True), 1))
+        click.echo(sentences.line(each).replace(label, click.style(label, colour, bold=True), 1))
     if not any(isinstance(each, NodeVerdict) and each.state == "black-hole" for each in news):
-        typer.echo("No black holes.")
-    typer.echo(f"\n{as_text(summary, most, drained_as='Nodes to drain')}")
+        click.echo("No black holes.")
+    click.echo(f"\n{as_text(summary, most, drained_as='Nodes to drain')}")

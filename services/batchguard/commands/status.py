@@ -1,22 +1,24 @@
 """`batchguard status`."""
 
 import time
+from pathlib import Path
 
-import typer
+import click
 
-from batchguard.operating import ClusterOption, JsonOption, local, operate
+from batchguard import options
+from batchguard.operating import local, operate
 from batchguard.operating.standing import Entry, Status, status_of
 from batchguard.terminal import json_lines, table
 from batchguard_actuator.wording import count, span
 from batchguard_events.text import printable
 from batchguard_runtime.bus import Bus
-from batchguard_runtime.config import ConfigOption, load
+from batchguard_runtime.config import load
 from batchguard_runtime.sources import SourceStatus
 
 
-def status(
-    config: ConfigOption = None, cluster: ClusterOption = None, json: JsonOption = False
-) -> None:
+@click.command()
+@options.operating
+def status(config: Path | None, cluster: str | None, json: bool) -> None:
     """Show the nodes that are drained, refused or suspect, any pause, and the source's lag."""
     settings = load(config)
 
@@ -34,13 +36,13 @@ def status(
 
 
 def _show(status: Status) -> None:
-    typer.secho(f"{status.cluster}: {_mode(status)}", bold=True)
+    click.secho(f"{status.cluster}: {_mode(status)}", bold=True)
     if status.paused:
         until = local(status.paused_until) if status.paused_until else "`batchguard resume`"
-        typer.secho(printable(f"Paused by {status.paused_by} until {until}."), fg="yellow")
+        click.secho(printable(f"Paused by {status.paused_by} until {until}."), fg="yellow")
     print(f"Source: {_source(status.source)}.")
     for notice in status.source.notices if status.source else []:
-        typer.secho(printable(notice.reason), fg="yellow")
+        click.secho(printable(notice.reason), fg="yellow")
     if entries := status.drained + status.refused + status.suspect:
         print()
         table(["NODE", "STATE", "SINCE", "REASON"], map(_row, entries))

@@ -7,9 +7,8 @@ import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-import typer
 
 from batchguard_actuator.inventory import same_host
 from batchguard_events.actions import NodeAction
@@ -22,8 +21,6 @@ from batchguard_runtime.connection import connect
 from batchguard_runtime.layout import ACTIONS, VERDICTS, bucket_stream, key_subject
 
 T = TypeVar("T")
-ClusterOption = Annotated[str | None, typer.Option("--cluster", help="Only this cluster.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 
 
 def operate(
