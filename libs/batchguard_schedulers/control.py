@@ -49,6 +49,12 @@ class Control(ABC):
     @abstractmethod
     def release(self, node: str, parts: Sequence[str]) -> None: ...
 
-    def confirmed(self, node: str, job_ids: Sequence[str]) -> list[str]:
-        """Those jobs that really ended on `node`. Only records that users can forge need asking."""
+    def confirmed(
+        self, node: str, job_ids: Sequence[str], since: int = 0, succeeded: bool | None = None
+    ) -> list[str]:
+        """Those jobs that really ended on `node`. Only records that users can forge need asking.
+
+        A forged record can cite a real job: `since` and `succeeded` also hold it to when and
+        how the victims are said to have ended.
+        """
         return list(job_ids)

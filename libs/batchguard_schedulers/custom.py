@@ -102,12 +102,7 @@ class SiteControl(Control):
     def confirmed(
         self, node: str, job_ids: Sequence[str], since: int = 0, succeeded: bool | None = None
     ) -> list[str]:
-        """Slurm can also hold the jobs to when and how they are said to have ended."""
-        from batchguard_schedulers.slurm.control import SlurmControl
-
-        if isinstance(self.builtin, SlurmControl):
-            return self.builtin.confirmed(one_node(node), job_ids, since, succeeded)
-        return self.builtin.confirmed(one_node(node), job_ids)
+        return self.builtin.confirmed(one_node(node), job_ids, since, succeeded)
 
     def _run(self, template: Sequence[str], node: str, reason: str = "") -> str:
         values = {"node": one_node(node), "reason": reason}

@@ -20,7 +20,7 @@ class Builtin:
         self.asked.add(site.scheduler)
         return self
 
-    def confirmed(self, node, job_ids):
+    def confirmed(self, node, job_ids, since=0, succeeded=None):
         return job_ids if self.known is None else self.known
 
 

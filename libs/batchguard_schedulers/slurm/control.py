@@ -42,11 +42,7 @@ class SlurmControl(Control):
     def confirmed(
         self, node: str, job_ids: Sequence[str], since: int = 0, succeeded: bool | None = None
     ) -> list[str]:
-        """Those jobs that ended on `node` without having chosen it.
-
-        A forged record can cite a real job: `since` and `succeeded` also hold it to when and
-        how the victims are said to have ended.
-        """
+        """Those jobs that ended on `node` without having chosen it."""
         asked = [job_id for job_id in dict.fromkeys(job_ids) if _JOB_ID.fullmatch(job_id)]
         if not asked:
             return []
