@@ -8,18 +8,9 @@ from dataclasses import dataclass
 import pytest
 
 from batchguard_schedulers.site import Processes, Site
-from tests.support.testbed import SCRIPTS, Testbed, started
+from tests.support.testbed import SCRIPTS, Testbed, started, until
 
 NODES = ("wn01", "wn02", "wn03", "wn04")
-
-
-def until(condition, seconds=60):
-    """The first true value of `condition`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.2)
-    return value
 
 
 @dataclass

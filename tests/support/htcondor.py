@@ -7,19 +7,10 @@ from itertools import count
 import pytest
 
 from batchguard_schedulers.site import Processes, Site
-from tests.support.testbed import Testbed, started
+from tests.support.testbed import Testbed, started, until
 
 NODES = ["wn01.test", "wn02.test", "wn03.test", "wn04.test"]
 _scripts = count()
-
-
-def eventually(condition, seconds=90):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.3)
-    return value
 
 
 def failing_on(node, otherwise="sleep 10"):
@@ -68,10 +59,10 @@ class Pool(Testbed):
         return {job: int(status) for job, status in map(str.split, rows)}
 
     def await_running(self, *ids):
-        eventually(lambda: self.queued(*ids) == dict.fromkeys(ids, 2))
+        until(lambda: self.queued(*ids) == dict.fromkeys(ids, 2))
 
     def await_gone(self, *ids, seconds=120):
-        eventually(lambda: not self.queued(*ids), seconds)
+        until(lambda: not self.queued(*ids), seconds)
 
     def marker(self, node):
         """The reason for which batchguard's attribute closes `node`, or nothing."""
@@ -92,7 +83,7 @@ class Pool(Testbed):
         for node in filter(self.marker, NODES):
             self.run("condor_config_val", "-name", node, "-startd", "-unset", "NodeClosedReason")
             self.run("condor_reconfig", "-name", node, "-daemon", "startd")
-        eventually(lambda: not any(map(self.marker, NODES)))
+        until(lambda: not any(map(self.marker, NODES)))
 
 
 @pytest.fixture(scope="module")

@@ -2,24 +2,14 @@
 
 import pwd
 import socket
-import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from batchguard_schedulers.site import Processes, Site
-from tests.support.testbed import Testbed, started
+from tests.support.testbed import Testbed, started, until
 
 NODES = ("wn01", "wn02", "wn03", "wn04")
 USERS = ("nobody", "daemon", "games")
-
-
-def eventually(condition, seconds=30):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.2)
-    return value
 
 
 def as_user(user):
@@ -64,10 +54,10 @@ class Slurm(Testbed):
         return self.run("squeue", "-h", "-t", "all", "-j", job, "-o", "%N").strip()
 
     def wait_until_running(self, *jobs):
-        eventually(lambda: all("RUNNING" in self.states(job) for job in jobs))
+        until(lambda: all("RUNNING" in self.states(job) for job in jobs))
 
     def wait_until_empty(self, seconds=120):
-        eventually(lambda: not self.run("squeue", "-h", "-a"), seconds)
+        until(lambda: not self.run("squeue", "-h", "-a"), seconds)
 
     def reset(self):
         """No jobs, and every node in service."""
@@ -77,7 +67,7 @@ class Slurm(Testbed):
             if self.node_state(node).startswith(("down", "drain")):
                 self.update(node, "state=resume")
         self.wait_until_empty()
-        eventually(lambda: all(self.node_state(node) == "idle" for node in NODES))
+        until(lambda: all(self.node_state(node) == "idle" for node in NODES))
 
 
 def _free_ports(count=6):

@@ -6,8 +6,7 @@ import pytest
 
 from batchguard_schedulers import state_of
 from batchguard_schedulers.site import Processes, Site
-from tests.support.htcondor import eventually
-from tests.support.testbed import started
+from tests.support.testbed import started, until
 
 pytestmark = [pytest.mark.testbed, pytest.mark.timeout(900)]
 
@@ -35,9 +34,9 @@ def test_jobs_are_followed_from_start_to_finish():
         submit(arc, "good", "sleep 2")
         submit(arc, "bad", "exit 3")
         long = submit(arc, "long", "sleep 600")
-        (start,) = eventually(lambda: [job for job in state.running() if job.name == "long"])
+        (start,) = until(lambda: [job for job in state.running() if job.name == "long"])
         arc.run("arckill", "--keep", long)
-        eventually(lambda: len(state.finished(1, rejections.append)) == 3, seconds=240)
+        until(lambda: len(state.finished(1, rejections.append)) == 3, seconds=240)
 
         ends = {job.name: job for job in state.finished(1, rejections.append)}
         outcomes = {name: job.outcome for name, job in ends.items()}

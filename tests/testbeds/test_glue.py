@@ -14,9 +14,9 @@ from batchguard_reports.glue.provider import NEVER, UNLIMITED, publish
 from batchguard_schedulers import state_of
 from tests.support.command import BATCHGUARD, batchguard, events
 from tests.support.glue import VOS, by_queue_and_vo, provider_files
-from tests.support.gridengine import gridengine_fixture, until  # noqa: F401
+from tests.support.gridengine import gridengine_fixture  # noqa: F401
 from tests.support.slurm import slurm_cluster
-from tests.support.testbed import started
+from tests.support.testbed import started, until
 
 pytestmark = pytest.mark.testbed
 

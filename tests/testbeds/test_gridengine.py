@@ -7,8 +7,9 @@ import pytest
 from batchguard_schedulers import control_of, state_of
 from batchguard_schedulers.clock import zone_named
 from batchguard_schedulers.site import Processes, SchedulerError, Site
-from tests.support.gridengine import NODES, gridengine_fixture, until  # noqa: F401
+from tests.support.gridengine import NODES, gridengine_fixture  # noqa: F401
 from tests.support.reading import read
+from tests.support.testbed import until
 
 pytestmark = pytest.mark.testbed
 

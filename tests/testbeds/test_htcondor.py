@@ -7,8 +7,9 @@ import pytest
 from batchguard_schedulers import control_of, state_of
 from batchguard_schedulers.control import Gate
 from batchguard_schedulers.site import Processes, SchedulerError, Site
-from tests.support.htcondor import NODES, eventually, pool  # noqa: F401
+from tests.support.htcondor import NODES, pool  # noqa: F401
 from tests.support.reading import read
+from tests.support.testbed import until
 
 pytestmark = [pytest.mark.testbed, pytest.mark.timeout(900)]
 
@@ -51,11 +52,11 @@ def test_a_running_job_is_spelled_as_its_finish_record(htc):
     lines = [r'+JobBatchName = "a \"b\" c\d é"', "accounting_group = physics"]
     (job,) = htc.submit("sleep 6", on=NODE, lines=lines)
     (held,) = htc.submit("true", lines=["hold = true"])
-    (start,) = eventually(state.running)
+    (start,) = until(state.running)
     assert {each.id: each.state for each in state.jobs()} == {job: "running", held: "held"}
     htc.await_gone(job)
     for log in (htc.history, htc.epoch_history):
-        (end,) = eventually(lambda log=log: attempts(log, job))
+        (end,) = until(lambda log=log: attempts(log, job))
         same = ("id", "user", "name", "queue", "nodes", "submitted", "start", "attempt", "pinned")
         assert [getattr(start, field) for field in same] == [getattr(end, field) for field in same]
         assert (end.name, end.queue, end.nodes) == ('a "b" c\\d é', "physics", (NODE,))
@@ -67,7 +68,7 @@ def test_a_running_job_is_spelled_as_its_finish_record(htc):
 def test_a_full_node_is_open(htc, control):
     htc.await_running(*htc.submit("sleep 600", jobs=2, on=NODE))
     assert control.inspect(NODE) == Gate(closed=False)
-    eventually(lambda: node_of(htc, NODE).used == 2)
+    until(lambda: node_of(htc, NODE).used == 2)
     assert node_of(htc, NODE).state == "up"
 
 
@@ -77,13 +78,13 @@ def test_a_drain_lets_jobs_finish_and_starts_no_more(htc, control):
     htc.await_running(*jobs[:2])
     assert control.drain(NODE, REASON) == []
     assert control.inspect(NODE) == Gate(True, REASON)
-    eventually(lambda: node_of(htc, NODE).state == "drained")
+    until(lambda: node_of(htc, NODE).state == "drained")
     assert node_of(htc, NODE).reason == REASON
 
     gate.touch()
     htc.await_gone(*jobs[:2])
     time.sleep(6)  # the schedd tries its claims once more, is refused, and then gives them up
-    eventually(lambda: htc.queued(*jobs) == dict.fromkeys(jobs[2:], 1))
+    until(lambda: htc.queued(*jobs) == dict.fromkeys(jobs[2:], 1))
     for job in jobs[:2]:
         assert [each.outcome for each in attempts(htc.epoch_history, job)] == ["ok"]
     for job in jobs[2:]:  # a refused claim is not the node's fault
@@ -102,7 +103,7 @@ def test_an_admins_drain_is_seen_and_outlasts_a_release(htc, control):
         assert control.inspect(NODE) == Gate(True, "new disk")
     finally:
         htc.run("condor_drain", "-cancel", NODE)
-    eventually(lambda: not control.inspect(NODE).closed)
+    until(lambda: not control.inspect(NODE).closed)
 
 
 def test_an_admins_start_policy_is_seen_and_outlasts_a_release(htc, control):
@@ -113,13 +114,13 @@ def test_an_admins_start_policy_is_seen_and_outlasts_a_release(htc, control):
         assert control.inspect(NODE) == Gate(True, "START is false")
     finally:
         htc.configure(NODE)
-    eventually(lambda: not control.inspect(NODE).closed)
+    until(lambda: not control.inspect(NODE).closed)
 
 
 def test_a_start_that_depends_on_the_job_is_open_and_can_be_closed(htc, control):
     htc.configure(NODE, 'START = TARGET.Owner == "games" && ($(START))')
     try:
-        eventually(lambda: "Owner" in htc.run("condor_status", "-direct", NODE, "-af:r", "Start"))
+        until(lambda: "Owner" in htc.run("condor_status", "-direct", NODE, "-af:r", "Start"))
         assert control.inspect(NODE) == Gate(closed=False)
         control.drain(NODE, REASON)
         assert control.inspect(NODE) == Gate(True, REASON)
@@ -131,18 +132,18 @@ def test_condor_off_is_seen_and_outlasts_a_release(htc, control):
     node = "wn02.test"
     (job,) = htc.submit("sleep 600", on=node)
     htc.await_running(job)
-    eventually(lambda: "Busy" in htc.run("condor_status", "-direct", node, "-af", "Activity"))
+    until(lambda: "Busy" in htc.run("condor_status", "-direct", node, "-af", "Activity"))
     htc.run("condor_off", "-peaceful", "-daemon", "startd", "-name", node)
     try:
-        eventually(lambda: control.inspect(node).closed)
+        until(lambda: control.inspect(node).closed)
         control.release(node, [])
         assert control.inspect(node).closed and htc.queued(job) == {job: 2}
         htc.run("condor_rm", job)
-        eventually(lambda: node not in htc.run("condor_status", "-af", "Machine"))
+        until(lambda: node not in htc.run("condor_status", "-af", "Machine"))
         assert control.inspect(node) == Gate(True, "the startd is off")
     finally:
         htc.run("condor_on", "-daemon", "startd", "-name", node)
-        eventually(lambda: node in htc.run("condor_status", "-af", "Machine"))
+        until(lambda: node in htc.run("condor_status", "-af", "Machine"))
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,7 @@ def test_a_node_without_the_configuration_is_left_as_it_was(htc, control, settin
     try:
         with pytest.raises(SchedulerError, match=complaint):
             control.drain(NODE, REASON)
-        eventually(lambda: not htc.marker(NODE))
+        until(lambda: not htc.marker(NODE))
         assert control.inspect(NODE) == Gate(closed=False)
     finally:
         htc.configure(NODE)
@@ -180,7 +181,7 @@ def test_a_job_whose_owner_edited_its_host_is_not_confirmed_there(htc, control):
     htc.await_gone(job)
     assert attempts(htc.epoch_history, job)[0].nodes == ("wn01.test",)
     assert control.confirmed(NODE, [job]) == []
-    assert eventually(lambda: control.confirmed("wn01.test", [job, "9999.0"])) == [job]
+    assert until(lambda: control.confirmed("wn01.test", [job, "9999.0"])) == [job]
     assert control.confirmed("wn01.test", [job], int(time.time()) - 60, False) == [job]
     assert control.confirmed("wn01.test", [job], int(time.time()) + 3600, False) == []
 
@@ -190,8 +191,8 @@ def test_a_starter_that_fails_is_the_nodes_fault(htc, control):
     moved = execute.rename(execute.with_name("moved"))
     try:
         (job,) = htc.submit("true", on="wn04.test")
-        first = eventually(lambda: attempts(htc.epoch_history, job))[0]
+        first = until(lambda: attempts(htc.epoch_history, job))[0]
     finally:
         moved.rename(execute)
     assert (first.outcome, first.nodes) == ("node-failed", ("wn04.test",))
-    assert eventually(lambda: control.confirmed("wn04.test", [job])) == [job]
+    assert until(lambda: control.confirmed("wn04.test", [job])) == [job]

@@ -8,7 +8,8 @@ import pytest
 
 from batchguard_schedulers import state_of
 from tests.support.command import BATCHGUARD
-from tests.support.gridengine import NODES, gridengine_fixture, until  # noqa: F401
+from tests.support.gridengine import NODES, gridengine_fixture  # noqa: F401
+from tests.support.testbed import until
 
 pytestmark = pytest.mark.testbed
 

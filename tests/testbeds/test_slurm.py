@@ -11,7 +11,8 @@ from batchguard_schedulers.control import Gate
 from batchguard_schedulers.site import SchedulerError
 from batchguard_schedulers.slurm.columns import EXPORT
 from tests.support.reading import read
-from tests.support.slurm import NODES, as_user, eventually, slurm_cluster
+from tests.support.slurm import NODES, as_user, slurm_cluster
+from tests.support.testbed import until
 
 pytestmark = pytest.mark.testbed
 
@@ -59,7 +60,7 @@ def polled(state, since, ids):
         jobs = [job for job in state.finished(since, pytest.fail) if job.id in ids]
         return jobs if {job.id for job in jobs} == set(ids) else None
 
-    return eventually(complete)
+    return until(complete)
 
 
 def imitation(job_id, node):
@@ -130,12 +131,16 @@ def test_nodes_queues_and_reservations(slurm, state):
     ]
     limits = "GrpJobs=7", "GrpSubmit=90", "MaxJobsPU=3", "MaxWall=20"
     slurm.run("sacctmgr", "-i", "add", "qos", "brief", *limits)
-    eventually(lambda: "brief" in slurm.run("scontrol", "show", "assoc_mgr", "flags=qos"))
+    until(lambda: "brief" in slurm.run("scontrol", "show", "assoc_mgr", "flags=qos"))
     slurm.run("scontrol", "update", "partition=short", "qos=brief")
     assert [
         (q.name, q.slots, q.free, q.max_wall, q.max_running, q.max_jobs, q.max_running_per_user)
         for q in state.queues()
     ] == [("batch", 8, 3, 172800, None, None, None), ("short", 4, 2, 1200, 7, 90, 3)]
+    slurm.run("scontrol", "update", "partition=short", "allowgroups=games", "denyaccounts=ops,x")
+    short = state.queues()[1]
+    slurm.run("scontrol", "update", "partition=short", "allowgroups=ALL", "denyaccounts=")
+    assert (short.groups.allowed, short.accounts.barred) == (("games",), ("ops", "x"))
     assert state.reservations() == []
     when = "start=now+30days", "duration=60"
     slurm.run("scontrol", "create", "reservation=repair", *when, "users=nobody", "nodes=wn[01,04]")
@@ -153,7 +158,7 @@ def test_jobs_in_every_state(slurm, prefix):
     scattered = slurm.submit("true", "-H", "-a", ",".join(str(n * n) for n in range(31)))
     stepped = slurm.submit("true", "-H", "-a", "1-99:2")
     later = slurm.submit("true", "--begin=now+1hour", "-p", "batch,short", "-t", "9", user="games")
-    eventually(lambda: slurm.states(array).count("RUNNING") == 2)
+    until(lambda: slurm.states(array).count("RUNNING") == 2)
     jobs = state_of(slurm.site(*prefix)).jobs()
     tasks = Counter()
     for job in jobs:
@@ -180,7 +185,7 @@ def test_starts_and_all_finish_records_agree(slurm, state):
     slurm.submit(script, "-a", "1-2", "-J", "sweep 7")
     slurm.submit(script, "-J", "mixed", ":", "-J", "mixed")
     pinned = slurm.submit(script, "-N2", "-w", "wn[03-04]", "-J", "wide", user="games")
-    eventually(lambda: len(state.running()) == 5)
+    until(lambda: len(state.running()) == 5)
     running = state.running()
     gate.touch()
     slurm.wait_until_empty()
@@ -293,5 +298,5 @@ def test_a_requeued_attempt_is_confirmed(slurm, control):
     slurm.wait_until_running(array)
     node = slurm.node_of(array)
     slurm.update(node, "state=down", "reason=smoke")
-    assert eventually(lambda: control.confirmed(node, [f"{array}_4"])) == [f"{array}_4"]
+    assert until(lambda: control.confirmed(node, [f"{array}_4"])) == [f"{array}_4"]
     assert control.confirmed(next(n for n in NODES if n != node), [f"{array}_4"]) == []
