@@ -7,6 +7,7 @@ import pytest
 
 from batchguard_schedulers import control_of, state_of
 from batchguard_schedulers.control import Gate
+from batchguard_schedulers.model import Access
 from batchguard_schedulers.site import Answer, SchedulerError, Site
 from tests.support.runner import scripted_site
 
@@ -78,6 +79,21 @@ def test_partition_states(state, accepting, starting):
         (8, 172800, accepting, starting),
         (4, 1800, accepting, starting),
     ]
+
+
+@pytest.mark.parametrize(
+    ("lists", "groups", "accounts"),
+    [
+        ("AllowGroups=ALL AllowAccounts=ALL", Access(), Access()),
+        ("AllowGroups=atlas,cms AllowAccounts=lhcb", Access(("atlas", "cms")), Access(("lhcb",))),
+        ("AllowGroups=ALL DenyAccounts=ops,dteam", Access(), Access(barred=("ops", "dteam"))),
+    ],
+)
+def test_who_may_use_a_partition(lists, groups, accounts):
+    partitions = PARTITIONS.replace("AllowGroups=ALL AllowAccounts=ALL", lists)
+    site = scripted_site("slurm", {SHOW + "node": NODES, SHOW + "partition": partitions})
+    queue = state_of(site).queues()[0]
+    assert (queue.users, queue.groups, queue.accounts) == (Access(), groups, accounts)
 
 
 @pytest.mark.parametrize("output", [DEAD, "", NODES[:-40], NODES[:60] + "\n"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from batchguard_schedulers.model import Node, NodeState, Queue, Reservation
+from batchguard_schedulers.model import Access, Node, NodeState, Queue, Reservation
 from batchguard_schedulers.site import SchedulerError
 from batchguard_schedulers.slurm.attempts import hosts
 from batchguard_schedulers.slurm.times import Times, time_limit
@@ -98,6 +98,8 @@ def queues_in(output: str, nodes: Sequence[Node]) -> list[Queue]:
                 max_wall=max_wall,
                 default_wall=time_limit(pairs["DefaultTime"]) or max_wall,
                 priority=int(pairs["PriorityTier"]),
+                groups=_access(pairs, "Groups"),
+                accounts=_access(pairs, "Accounts"),
                 details={
                     "state": state,
                     "default": pairs["Default"] == "YES",
@@ -108,6 +110,14 @@ def queues_in(output: str, nodes: Sequence[Node]) -> list[Queue]:
         if not queues:
             raise ValueError("it lists no partition")
     return queues
+
+
+def _access(pairs: dict[str, str], whom: str) -> Access:
+    """Slurm ignores a Deny list where there is an Allow list."""
+    allowed = pairs.get(f"Allow{whom}", "ALL")
+    if allowed.upper() != "ALL":
+        return Access(allowed=_listed(allowed))
+    return Access(barred=_listed(pairs.get(f"Deny{whom}", "")))
 
 
 def apply_qos(queues: Sequence[Queue], output: str) -> None:
