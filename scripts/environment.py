@@ -1,0 +1,108 @@
+"""Makes .venv from a lock file, and sees to it that there is a nats-server.
+
+Needs Python alone, and no root. What Debian or Ubuntu leaves out of a minimal system (pip,
+certificates, nats-server) is unpacked from the distribution's own packages into .tools.
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from importlib.util import find_spec
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+TOOLS = ROOT / ".tools"
+PYTHON = VENV / "bin/python"
+OLDEST = (3, 11)
+CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
+GET_NATS = "get it from https://nats.io/download (macOS: brew install nats-server), onto PATH"
+
+
+def say(text):
+    print(text, file=sys.stderr, flush=True)
+
+
+def succeeds(*argv, **how):
+    return not subprocess.run(argv, capture_output=True, check=False, **how).returncode
+
+
+def unpacked(package, advice):
+    """The folder that holds the files of one of the distribution's packages."""
+    folder, apt = TOOLS / package, TOOLS / "apt"
+    if folder.exists():
+        return folder
+    if not (shutil.which("apt-get") and shutil.which("dpkg")):
+        sys.exit(f"{package} is missing: {advice}")
+    say(f"Fetching the package {package} into .tools")
+    (apt / "lists/partial").mkdir(parents=True, exist_ok=True)
+    # The machine's package lists may be absent or stale, and only root can renew them.
+    own = ["apt-get", "-o", f"Dir::State::Lists={apt}/lists", "-o", f"Dir::Cache={apt}"]
+    for command in (["apt-get"], own):
+        if succeeds(*command, "download", package, cwd=apt):
+            break
+    else:
+        succeeds(*own, "update")  # one broken source need not matter
+        if not succeeds(*own, "download", package, cwd=apt):
+            sys.exit(f"{package} is missing, and apt-get cannot download it: {advice}")
+    archive = max(apt.glob(f"{package}_*.deb"))
+    subprocess.run(["dpkg", "-x", archive, apt / package], check=True)
+    archive.unlink()
+    return (apt / package).rename(folder)
+
+
+def pip():
+    """The command that runs pip for .venv."""
+    if succeeds(PYTHON, "-m", "pip", "--version"):
+        return [PYTHON, "-m", "pip"]
+    if find_spec("ensurepip") and succeeds(PYTHON, "-m", "ensurepip"):
+        return [PYTHON, "-m", "pip"]
+    folder = unpacked("python3-pip-whl", "install your Python's venv and pip packages")
+    return [PYTHON, next(folder.rglob("pip-*.whl")) / "pip"]
+
+
+def trust():
+    """Debian's pip brings no certificates of its own."""
+    if CERTIFICATES.exists() or "PIP_CERT" in os.environ or not shutil.which("apt-get"):
+        return []
+    folder = unpacked("ca-certificates", "apt install ca-certificates")
+    bundle = TOOLS / "certificates.pem"
+    bundle.write_bytes(b"\n".join(path.read_bytes() for path in folder.rglob("*.crt")))
+    return ["--cert", bundle]
+
+
+def install(lock):
+    if not (PYTHON.exists() and succeeds(PYTHON, "-c", "")):
+        venv.create(VENV, symlinks=True, clear=True)
+    stamp = VENV / f"{lock.stem}.installed"
+    inputs = lock.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)
+    digest = hashlib.sha256(inputs).hexdigest()
+    if stamp.exists() and stamp.read_text() == digest:
+        return
+    command = [*pip(), "install", *trust(), "--quiet", "--disable-pip-version-check"]
+    say(f"Installing {lock.name} into .venv")
+    done = subprocess.run([*command, "-r", lock.name, "-e", "."], cwd=ROOT)
+    if done.returncode:
+        sys.exit(f"pip could not install {lock.name}: see above")
+    stamp.write_text(digest)
+
+
+def provide_broker():
+    (site,) = VENV.glob("lib/python*/site-packages")
+    hint = site / "batchguard_nats_server.pth"
+    if shutil.which("nats-server") or shutil.which("/usr/sbin/nats-server"):
+        hint.unlink(missing_ok=True)
+    elif "BATCHGUARD_NATS_SERVER" not in os.environ:
+        program = str(next(unpacked("nats-server", GET_NATS).glob("usr/*bin/nats-server")))
+        # Python runs this line at start, so .venv/bin/batchguard finds it without make too.
+        hint.write_text(f"import os; os.environ.setdefault('BATCHGUARD_NATS_SERVER', {program!a})")
+
+
+if __name__ == "__main__":
+    if sys.version_info < OLDEST:
+        sys.exit("batchguard needs Python 3.11 or later: name one with make PYTHON=python3.11")
+    install(ROOT / sys.argv[1])
+    provide_broker()
