@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import filterfalse, islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from batchguard_detection import odds
 from batchguard_detection.runs import IDLE, RUNNING, Run
@@ -93,8 +94,9 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
             for run in peers
             if run.fate == RUNNING and moment.now - gauge.horizon <= run.start <= latest
         ]
-        if any(standing == CLEAN for _, standing in readings):
-            case.submissions.append(submission)
+        if witnesses := [run for run, standing in readings if standing == CLEAN]:
+            times = [run.submitted for run in victims + witnesses]
+            case.submissions.append(replace(submission, first=min(times), last=max(times)))
         others = filterfalse(set(peers).__contains__, everywhere)
         past = list(islice(gauge.read(others, moment), PAST_RUNS))
         clean = [run for run, standing in past if standing == CLEAN]

@@ -8,7 +8,7 @@ from batchguard_detection.runs import DIED, VOID, WELL, Run, conclude
 from batchguard_detection.settings import Settings
 from batchguard_detection.snapshot import Knowledge
 from batchguard_detection.symptoms import Moment
-from batchguard_events.jobs import Job, Observation, Poll
+from batchguard_events.jobs import Observation, Poll
 
 __all__ = ["Conclusion", "Detector"]
 
@@ -34,20 +34,42 @@ class Detector:
 
     def observe(self, observations: Iterable[Observation]) -> list[Conclusion]:
         users, queues = self._settings.ignore_users, self._settings.ignore_queues
-        memory, clock, court = self._memory, self._clock, self._court
+        known, memory, clock, court = self._known, self._memory, self._clock, self._court
+        attempts, nodes, incidents = memory.attempts, memory.nodes, known.incidents
+        # In one piece, as every job passes through here.
         for seen in observations:
             if isinstance(seen, Poll):
                 memory.poll(seen)
-            elif not seen.nodes or seen.user in users or seen.queue in queues:
+            elif not seen.nodes or (
+                (users or queues) and (seen.user in users or seen.queue in queues)
+            ):
                 continue
             elif not seen.outcome:
-                memory.start(seen)
+                memory.start(seen, seen.time)
                 continue  # only ends move the clock, as not every source has starts
-            elif run := memory.finish(seen):
-                self._finished(run, seen)
             else:
-                continue
-            clock.advance(seen.time)
+                run = attempts.get(seen.id)
+                if not run or run.reported or run.start != seen.start or run.nodes != seen.nodes:
+                    run = memory.reconcile(seen, run)
+                    if not run:
+                        continue
+                fate = conclude(run, seen)
+                if fate > WELL:
+                    self._symptom(run)
+                for name in run.nodes if fate != VOID else ():
+                    node = nodes[name]
+                    if node.tallies and fate < DIED:
+                        tallies.credit(node, run)
+                    if name in incidents:
+                        court.follow(name, run, self._moment(run))
+                    elif not 0 <= clock.now - node.sampled < chronic.SPACING:
+                        node.sampled = clock.now
+                        court.sample(name, run, clock.now)
+                known.finished += 1
+                if not known.finished % SWEEP_EVERY:
+                    memory.sweep(clock.now)
+            if seen.time != clock.previous or seen.time != clock.now:
+                clock.advance(seen.time)
             if clock.now >= court.next_sitting:
                 court.sit(Moment(clock.now, memory.polled))
         conclusions, court.conclusions = court.conclusions, []
@@ -56,25 +78,6 @@ class Detector:
     def release(self, node: str, at: int, probation: bool = False) -> None:
         """Someone has put the node back in service: what it did before `at` no longer counts."""
         self._court.release(node, at, probation)
-
-    def _finished(self, run: Run, job: Job) -> None:
-        known, memory = self._known, self._memory
-        fate = conclude(run, job)
-        if fate > WELL:
-            self._symptom(run)
-        if fate != VOID:
-            for name in run.nodes:
-                node = memory.nodes[name]
-                if node.tallies and fate < DIED:
-                    tallies.credit(node, run)
-                if name in known.incidents:
-                    self._court.follow(name, run, self._moment(run))
-                elif not 0 <= self._clock.now - node.sampled < chronic.SPACING:
-                    node.sampled = self._clock.now
-                    self._court.sample(name, run, node.sampled)
-        known.finished += 1
-        if not known.finished % SWEEP_EVERY:
-            memory.sweep(self._clock.now)
 
     def _symptom(self, run: Run) -> None:
         court, workload = self._court, self._memory.workloads.get(run.work)

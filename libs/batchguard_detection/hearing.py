@@ -99,14 +99,13 @@ class Hearing:
         since = max(node.released, now - OLDEST_VICTIM)
         victims = [
             run
-            for run in node.finished
+            for run in node.runs
             if run.fate == symptom and run.start >= node.released and since <= run.end <= now
         ]
         if len(victims) < self.min_victims:
             return
         victims.sort(key=_start)
-        runs = [*node.finished, *node.running.values()]
-        runs = [run for run in runs if victims[0].start <= run.start <= now]
+        runs = [run for run in node.runs if victims[0].start <= run.start <= now]
         quick = [run for run in victims if run.end - run.start <= LATE]
         extra = EXTRA[symptom]
         views = [(victims, runs, extra)]
@@ -196,11 +195,10 @@ class Hearing:
 
     def _streak(self, node: Node, symptom: int) -> int:
         """A node's victims, less three for each run that has done well there since."""
-        victims = [run for run in node.finished if run.fate == symptom]
+        victims = [run for run in node.runs if run.fate == symptom]
         if not victims:
             return 0
-        runs = [*node.finished, *node.running.values()]
-        readings = Gauge.of(victims[-4:]).read(runs, self.moment, here=True)
+        readings = Gauge.of(victims[-4:]).read(node.runs, self.moment, here=True)
         streak = 0
         for _, standing in sorted((run.start, standing) for run, standing in readings):
             streak = max(0, streak + (-3 if standing == CLEAN else 1))

@@ -1,7 +1,7 @@
 """The recent runs of each node and each workload, within bounds."""
 
-from collections import Counter
 from itertools import takewhile
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -10,12 +10,15 @@ from batchguard_detection.runs import RUNNING, VOID, WELL, Run, workload_of
 from batchguard_detection.symptoms import LATE
 from batchguard_events.jobs import Job, Poll
 
-NODE_RUNS = 16  # finished runs kept of a node without symptoms
-TROUBLED_NODE_RUNS = 80
+NODE_RUNS = 12  # finished runs kept of a node without symptoms
+TROUBLED_NODE_RUNS = 64
 NODE_SLOTS = 2048  # more running jobs than this on one node have lost their finish records
 LONGEST_RUN = 60 * DAY
 FRESH_RUNS = 48  # of a workload; older ones are thinned in proportion to their age
 WORKLOAD_RUNS = 40_000  # of all workloads together, and 10 more for each node
+REPEATS = 16_384  # finished runs remembered, to know their records if they come again
+
+_start, _end = attrgetter("start"), attrgetter("end")
 
 
 class Tally(Struct, array_like=True, gc=False):
@@ -38,8 +41,7 @@ class Habit(Struct, array_like=True, gc=False):
 
 
 class Node(Struct, array_like=True):
-    running: dict[str, Run] = {}
-    finished: list[Run] = []
+    runs: list[Run] = []  # in order of arrival
     trim_at: int = 2 * NODE_RUNS
     tallies: dict[int, Tally] = {}
     released: int = 0  # runs that started before this say nothing
@@ -47,29 +49,20 @@ class Node(Struct, array_like=True):
     sampled: int = 0  # when a run last went into its record over days
 
     def trim(self) -> None:
-        runs = self.finished
-        if len(runs) > TROUBLED_NODE_RUNS:
-            # An unbroken streak keeps its beginning, which says since when to ask witnesses.
-            streak = len(list(takewhile(lambda run: run.fate == runs[-1].fate, reversed(runs))))
-            beginning = runs[-streak:-TROUBLED_NODE_RUNS][:4]
-            runs[:-TROUBLED_NODE_RUNS] = beginning
-        elif not self.tallies:
-            del runs[:-NODE_RUNS]
-        self.trim_at = len(runs) + NODE_RUNS
-
-    def has_seen(self, job: Job) -> bool:
-        """Whether this attempt has finished here already, or is too late to tell."""
-        time = job.time
-        for behind, run in enumerate(reversed(self.finished)):
-            if run.end < time - LATE:
-                break
-            if run.id == job.id and (
-                run.end == time if job.outcome else run.end >= time >= run.start - 2
-            ):
-                return True
-            if behind >= NODE_RUNS - 1:
-                return job.outcome is not None and run.end > time + LATE
-        return False
+        """Keep what is running, and the runs that ended last."""
+        ended = sorted([run for run in self.runs if run.fate], key=_end)
+        keep = TROUBLED_NODE_RUNS if self.tallies else NODE_RUNS
+        if len(ended) > keep:
+            if self.tallies:
+                # An unbroken streak keeps its beginning, which says since when to ask witnesses.
+                fate = ended[-1].fate
+                streak = sum(1 for _ in takewhile(lambda run: run.fate == fate, reversed(ended)))
+                ended[:-keep] = ended[-streak:-keep][:4]
+            else:
+                del ended[:-keep]
+            self.runs = ended + [run for run in self.runs if not run.fate][-NODE_SLOTS:]
+            self.runs.sort(key=_start)
+        self.trim_at = len(self.runs) * 3 // 2 + NODE_RUNS
 
 
 class Workload(Struct, array_like=True):
@@ -81,81 +74,83 @@ class Workload(Struct, array_like=True):
     failure_rate: float = 0.0  # among the sampled runs
 
     def trim(self) -> None:
+        runs, count = self.runs, self.count
         # A node that swallows the queue must not push the witnesses out.
-        short: Counter[str] = Counter()
-        kept = []
-        age = 0
-        for run in reversed(self.runs):
-            if run.fate > WELL and run.end - run.start <= LATE:
-                node = run.nodes[0]
-                short[node] = seen = short.get(node, 0) + 1
-                if seen > 4:
-                    continue
-            age += 1
-            serial = run.serial
-            if age <= FRESH_RUNS or self.count - serial < FRESH_RUNS * (serial & -serial):
-                kept.append(run)
-        self.runs = kept[::-1]
-        self.trim_at = len(kept) + max(FRESH_RUNS, len(kept))
+        short: dict[str, list[Run]] = {}
+        for run in [run for run in runs if run.fate > WELL and run.end - run.start <= LATE]:
+            short.setdefault(run.nodes[0], []).append(run)
+        if surplus := {run for of_node in short.values() for run in of_node[:-4]}:
+            runs = [run for run in runs if run not in surplus]
+        older = runs[:-FRESH_RUNS]
+        self.runs = [r for r in older if count - r.serial < FRESH_RUNS * (r.serial & -r.serial)]
+        self.runs += runs[-FRESH_RUNS:]
+        self.trim_at = count + 2 * FRESH_RUNS
 
 
 class Memory(Struct):
     nodes: dict[str, Node] = {}
     workloads: dict[str, Workload] = {}
-    open: dict[str, Run] = {}  # by id: started, with no finish record yet
+    attempts: dict[str, Run] = {}  # the latest of each job that runs or has just run, by id
     polled: int = 0
 
-    def start(self, job: Job) -> None:
-        node = self.nodes.get(job.nodes[0])
-        if node and node.finished and node.finished[-1].end >= job.time and node.has_seen(job):
-            return
-        if earlier := self.open.get(job.id):
-            if earlier.start > job.time:
-                return
-            self._lose(earlier, earlier.start)
-        if earlier and earlier.start == job.time and earlier.nodes == job.nodes:
-            run = earlier  # announced again
-            run.end, run.fate = 0, RUNNING
-        else:
-            run = self.open[job.id] = self._admit(job)
-        for name in run.nodes:
-            (self.nodes.get(name) or self._meet(name)).running[run.id] = run
-
-    def finish(self, job: Job) -> Run | None:
-        """The run that `job` ends, moved to its nodes' finished runs; None for a repeat."""
-        run = self.open.pop(job.id, None)
-        if run is None or run.start != job.start or run.nodes != job.nodes:
-            run = self._reconcile(job, run)
-            if run is None:
-                return None
-        for name in run.nodes:
-            node = self.nodes.get(name) or self._meet(name)
-            if node.running.get(run.id) is run:
-                del node.running[run.id]
-            if len(node.finished) >= node.trim_at:
+    def start(self, job: Job, start: int) -> Run | None:
+        """The run of an attempt that began at `start`, unless it is known or superseded."""
+        job_id, user, nodes = job.id, job.user, job.nodes
+        if job_id in self.attempts and not job.outcome and self._is_old_news(job):
+            return None
+        work = workload_of(user, job.queue, job.name)
+        workload = self.workloads.get(work) or self.workloads.setdefault(work, Workload())
+        serial = workload.count = workload.count + 1
+        run = Run(job_id, user, work, nodes, job.submitted or start, start, serial, job.polled)
+        self.attempts[job_id] = run
+        workload.runs.append(run)
+        if serial >= workload.trim_at:
+            workload.trim()
+        for name in nodes:
+            node = self.nodes.get(name) or self.nodes.setdefault(name, Node())
+            node.runs.append(run)
+            if len(node.runs) > node.trim_at:
                 node.trim()
-            node.finished.append(run)
+        return run
+
+    def reconcile(self, job: Job, known: Run | None) -> Run | None:
+        """The run for a finish record that does not simply end `known`; None for a repeat."""
+        start = job.time if job.start is None else job.start
+        if known is None:
+            return self.start(job, start)
+        node = self.nodes.get(job.nodes[0])
+        for run in (known, *(node.runs if node and known.start >= job.time else ())):
+            if run.reported and run.id == job.id and run.end == job.time and run.nodes == job.nodes:
+                return None
+        is_later = known.start > job.time or known.start == job.time != start
+        if not is_later and not known.reported:
+            if known.nodes == job.nodes:  # a poll and the log may disagree on the second
+                known.start = start
+                return known
+            known.end, known.fate = known.start, VOID
+        run = self.start(job, start)
+        if is_later:
+            self.attempts[job.id] = known
         return run
 
     def poll(self, poll: Poll) -> None:
         for job_id in poll.gone:
-            if (run := self.open.get(job_id)) and run.polled and run.fate == RUNNING:
-                self._lose(run, max(run.start, self.polled))
+            if (run := self.attempts.get(job_id)) and run.polled and run.fate == RUNNING:
+                run.end, run.fate = max(run.start, self.polled), VOID
         self.polled = poll.time
 
     def users(self) -> int:
         return len({workload.runs[-1].user for workload in self.workloads.values()})
 
     def sweep(self, now: int) -> None:
-        """Forget runs whose finish records never came, and the workloads unused for longest."""
-        for node in self.nodes.values():
-            if len(node.running) > NODE_SLOTS:
-                for run in list(node.running.values())[:-NODE_SLOTS]:
-                    self._lose(run, run.start)
-        for run in [r for r in self.open.values() if r.fate or r.start < now - LONGEST_RUN]:
-            if run.end < now - LATE:
-                self._lose(run, run.end or run.start)
-                del self.open[run.id]
+        """Forget old attempts, those whose ends were never told, and workloads long unused."""
+        attempts = self.attempts.values()
+        running = [run for run in attempts if not run.fate]
+        lost = [run for run in running if run.start < now - LONGEST_RUN]
+        for run in lost + running[: -NODE_SLOTS * len(self.nodes)]:
+            run.end, run.fate = run.start, VOID
+        for run in sorted([run for run in attempts if run.fate], key=_end)[:-REPEATS]:
+            del self.attempts[run.id]
         room = WORKLOAD_RUNS + 10 * len(self.nodes)
         by_use = sorted(self.workloads.items(), key=lambda item: -item[1].runs[-1].start)
         for name, workload in by_use:
@@ -163,45 +158,15 @@ class Memory(Struct):
             if room < 0:
                 del self.workloads[name]
 
-    def _reconcile(self, job: Job, started: Run | None) -> Run | None:
-        """The run for a finish record that has no start, or does not agree with it."""
-        node = self.nodes.get(job.nodes[0])
-        repeat = bool(node and node.has_seen(job))
-        if started and (
-            repeat or started.start > job.time or started.start == job.time != job.start
-        ):
-            self.open[job.id] = started  # a later attempt
-        elif started and started.nodes[0] == job.nodes[0]:
-            self._lose(started, started.start)
-            started.nodes = job.nodes
-            started.start = job.time if job.start is None else job.start
-            return started
-        elif started:
-            self._lose(started, started.start)
-        return None if repeat else self._admit(job)
-
-    def _admit(self, job: Job) -> Run:
-        work = workload_of(job.user, job.queue, job.name)
-        workload = self.workloads.get(work)
-        if workload is None:
-            workload = self.workloads[work] = Workload()
-        elif len(workload.runs) >= workload.trim_at:
-            workload.trim()
-        workload.count += 1
-        start = job.time if job.start is None else job.start
-        run = Run(
-            job.id, job.user, work, job.nodes, job.submitted or start, start, workload.count,
-            job.polled,
-        )  # fmt: skip
-        workload.runs.append(run)
-        return run
-
-    def _meet(self, name: str) -> Node:
-        node = self.nodes[name] = Node()
-        return node
-
-    def _lose(self, run: Run, last_seen: int) -> None:
-        run.end, run.fate = last_seen, VOID
-        for name in run.nodes:
-            if self.nodes[name].running.get(run.id) is run:
-                del self.nodes[name].running[run.id]
+    def _is_old_news(self, job: Job) -> bool:
+        """Whether a start is of the attempt known under its id, or older. Else it ends that one."""
+        known = self.attempts[job.id]
+        if job.time < known.start or (known.reported and job.time < known.end):
+            return True
+        if job.time == known.start and job.nodes == known.nodes:
+            if not known.reported:
+                known.end, known.fate = 0, RUNNING  # a poll missed it, and the next did not
+            return True
+        if not known.reported:
+            known.end, known.fate = known.start, VOID
+        return False

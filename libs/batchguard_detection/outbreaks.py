@@ -16,7 +16,7 @@ BURST = 12  # failures among twice as many finished jobs, to look at the whole c
 NODES = 3
 USERS = 3
 RECENT = 3600
-LOOK_AGAIN = 120  # seconds
+LOOK_AGAIN = 20  # seconds
 CLUSTER_CALM = 1800  # seconds without such failures that end an outbreak
 WORKLOAD_CALM = 12 * 3600
 
@@ -25,9 +25,10 @@ class Outbreaks(Struct):
     # When each outbreak that has been announced was last seen to go on.
     workloads: dict[str, int] = {}
     cluster: int = 0
-    # The cluster's latest failures: how many jobs had finished by each, and when it started.
-    burst: list[tuple[int, int]] = []
-    users: dict[str, int] = {}  # when each one's job last failed, the latest last
+    looked: int = 0  # at the whole cluster
+    # The cluster's latest failures: how many jobs had finished by each.
+    burst: list[int] = []
+    users: dict[str, int] = {}  # the start of each one's last failure, the latest last
 
     def cluster_fails(self, now: int) -> bool:
         return 0 <= now - self.cluster < CLUSTER_CALM
@@ -35,24 +36,29 @@ class Outbreaks(Struct):
     def is_burst(self, run: Run, finished: int) -> bool:
         """Count a failure. True, now and then, while most jobs that end are failing."""
         self.users.pop(run.user, None)
-        self.users[run.user] = run.end
+        self.users[run.user] = run.start
         if len(self.users) > USERS:
             del self.users[next(iter(self.users))]
         if len(self.burst) == BURST:
             del self.burst[: BURST // 2]
-        self.burst.append((finished, run.start))
-        return len(self.burst) == BURST and finished - self.burst[0][0] < 2 * BURST
+        self.burst.append(finished)
+        return len(self.burst) == BURST and finished - self.burst[0] < 2 * BURST
 
     def look_at_cluster(self, cluster: str, run: Run, elsewhere: Elsewhere) -> Notice | None:
         """A notice, if several users' jobs have begun to fail wherever they start."""
         now, since = elsewhere.moment.now, min(self.users.values())
-        if len(self.users) < USERS or now - since > RECENT or now - self.cluster < LOOK_AGAIN:
+        if len(self.users) < USERS or now - since > RECENT or 0 <= now - self.looked < LOOK_AGAIN:
             return None
-        since = min(since, sorted(start for _, start in self.burst)[BURST // 2])
-        runs = elsewhere.of_any_work(since)
-        others = [each for each in runs if each.user != run.user]
-        # Twice, so that one user's flood of broken jobs does not speak for everyone.
-        if not (_nodes_failing(runs, run, elsewhere) and _nodes_failing(others, run, elsewhere, 2)):
+        self.looked = now
+        runs = elsewhere.of_any_work(min(since, run.start - _gauge(run).horizon))
+        if not _nodes_failing(runs, run, elsewhere):
+            return None
+        # By user too, so that one user's flood of broken jobs does not speak for everyone.
+        by_user: dict[str, list[Run]] = {}
+        for each in runs:
+            by_user.setdefault(each.user, []).append(each)
+        failing = sum(_nodes_failing(own, run, elsewhere, 1) > 0 for own in by_user.values())
+        if failing < max(USERS, ALMOST_EVERYWHERE * len(by_user) - 1):
             return None
         known, self.cluster = self.cluster_fails(now), now
         reason = (
@@ -64,7 +70,7 @@ class Outbreaks(Struct):
     def look_at_workload(self, cluster: str, run: Run, elsewhere: Elsewhere) -> Notice | None:
         """A notice, if the run's workload has begun to fail wherever it starts."""
         now = elsewhere.moment.now
-        if self.cluster_fails(now) or now - self.workloads.get(run.work, 0) < LOOK_AGAIN:
+        if self.cluster_fails(now) or now - self.workloads.get(run.work, 0) < RECENT:
             return None
         runs = [each for each in elsewhere.of_workload(run.work) if each.start > run.start - RECENT]
         deaths = sorted(each.start for each in runs if each.fate == DIED)[-4 * FAILURES :]
@@ -73,7 +79,8 @@ class Outbreaks(Struct):
         nodes = _nodes_failing([each for each in runs if each.start >= deaths[0]], run, elsewhere)
         if not nodes:
             return None
-        others = [each for each in elsewhere.of_any_work(deaths[0]) if each.work != run.work]
+        meanwhile = elsewhere.of_any_work(deaths[-FAILURES])
+        others = [each for each in meanwhile if each.work != run.work]
         if any(standing == CLEAN for _, standing in _gauge(run).read(others, elsewhere.moment)):
             return self.broken(cluster, run.work, nodes, now, "Other work runs normally")
         if not others and elsewhere.memory.workloads[run.work].habits[DIED].count >= ALONE:

@@ -36,6 +36,7 @@ class Run(Struct, array_like=True, gc=False, eq=False):
     polled: bool
     end: int = 0
     fate: int = RUNNING
+    reported: bool = False  # its finish record has come
     busy: bool = False  # it is known to have used the CPU
     node_failed: bool = False  # the scheduler itself blames the node
 
@@ -48,21 +49,26 @@ def workload_of(user: str, queue: str, name: str) -> str:
 
 def conclude(run: Run, job: Job) -> int:
     """Record how `job` ended in its run, and return that fate."""
-    outcome, lasted, cpu = job.outcome, job.time - run.start, job.cpu_seconds
+    end = run.end = job.time
+    lasted, outcome = end - run.start, job.outcome
+    run.reported = True
     fate: int
     if outcome == "ok":
-        fate = WELL
+        cpu = job.cpu_seconds
+        run.busy = busy = cpu is not None and cpu > lasted * BUSY_SHARE
         if lasted <= MOMENTS:
             fate = QUICK
-        elif cpu is not None and cpu < lasted * IDLE_SHARE:
+        elif busy or cpu is None or cpu >= lasted * IDLE_SHARE:
+            run.fate = WELL
+            return WELL
+        else:
             fate = IDLE
-        run.busy = cpu is not None and cpu > lasted * BUSY_SHARE
     elif outcome == "failed" or outcome == "node-failed":
         fate = DIED
         run.node_failed = outcome == "node-failed"
     else:
         fate = HUNG if outcome == "limit" else VOID
-    if fate > WELL and (job.pinned or lasted < 0 or len(run.nodes) > WIDEST):
+    if job.pinned or lasted < 0 or len(run.nodes) > WIDEST:
         fate = VOID
-    run.end, run.fate = job.time, fate
+    run.fate = fate
     return fate

@@ -55,9 +55,8 @@ def _rejoin(memory: Memory) -> None:
     def one(run: Run) -> Run:
         return runs.setdefault((run.id, run.serial, run.start, run.end, run.nodes[0]), run)
 
-    memory.open = {job_id: one(run) for job_id, run in memory.open.items()}
+    memory.attempts = {job_id: one(run) for job_id, run in memory.attempts.items()}
     for node in memory.nodes.values():
-        node.running = {job_id: one(run) for job_id, run in node.running.items()}
-        node.finished = list(map(one, node.finished))
+        node.runs = list(map(one, node.runs))
     for workload in memory.workloads.values():
         workload.runs = list(map(one, workload.runs))

@@ -10,6 +10,7 @@ CREDIT = 0.3  # what a run without the symptom takes off,
 FADE = 0.02  # the same for another user's run, off the one user's count
 NEARBY = 600  # seconds between the submissions of runs that a survey compares
 SURVEY_RUNS = 96
+PLENTY = 10  # of nodes
 FIRST_SURVEY = 8  # symptoms
 SURVEY_EVERY = 32
 STALE = 60
@@ -41,7 +42,7 @@ def is_usual(workload: Workload, habit: Habit, run: Run, moment: Moment) -> bool
 def _survey(workload: Workload, habit: Habit, run: Run, moment: Moment) -> None:
     first, last, here = run.submitted - NEARBY, run.submitted + NEARBY, run.nodes[0]
     runs = [r for r in workload.runs if first <= r.submitted <= last and r.nodes[0] != here]
-    share, nodes = spread(runs[-SURVEY_RUNS:], Gauge.of([run]), moment)
+    share, nodes = spread(runs[-SURVEY_RUNS:], Gauge.of([run]), moment, PLENTY)
     # A few voices cannot make a symptom usual: they may all be faulty.
     habit.rate = share * nodes / (nodes + 0.5)
     habit.surveyed, habit.surveyed_at_count = moment.now, habit.count

@@ -1,7 +1,7 @@
 """What the same work does on other nodes."""
 
 from collections.abc import Iterable, Iterator, Set
-from itertools import islice, pairwise
+from itertools import pairwise
 from operator import attrgetter
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from batchguard_detection.symptoms import HARMED, Gauge, Moment
 SAME_BREATH = 10  # seconds between jobs that were surely submitted together
 LONGEST_PAUSE = 3600
 MOST_WITNESSES = 32
+LATEST = 32  # runs of a node
 
 Reading = tuple[Run, int]
 
@@ -59,13 +60,15 @@ def votes(readings: Iterable[Reading], most: int = MOST_WITNESSES) -> dict[str, 
     return tally
 
 
-def spread(runs: list[Run], gauge: Gauge, moment: Moment) -> tuple[float, int]:
+def spread(runs: list[Run], gauge: Gauge, moment: Moment, plenty: int = 10**9) -> tuple[float, int]:
     """The share of nodes on which `runs` show the symptom, and how many nodes that is of.
 
-    Victims end sooner than witnesses come of age, so a node with only young runs counts as well.
+    Victims end sooner than witnesses come of age, so a node with only young runs counts too,
+    until `plenty` of nodes have spoken.
     """
-    young = {run.nodes[0]: (0, 1) for run in runs if run.fate == RUNNING}
-    tally = young | votes(gauge.read(runs, moment), len(runs))
+    tally = votes(gauge.read(runs, moment), len(runs))
+    if len(tally) < plenty:
+        tally = {run.nodes[0]: (0, 1) for run in runs if run.fate == RUNNING} | tally
     harmed = sum(harmed / (harmed + clean) for harmed, clean in tally.values())
     return harmed / (len(tally) or 1), len(tally)
 
@@ -78,12 +81,14 @@ class Elsewhere:
         self.moment = moment
         self.accused = accused
         self.convicted = convicted
+        self._avoids_them = {accused, *convicted}.isdisjoint
         self._runs: dict[str, list[Run]] = {}
 
     def of_workload(self, work: str) -> list[Run]:
         if work not in self._runs:
             workload = self.memory.workloads.get(work)
-            self._runs[work] = self._impartial(reversed(workload.runs if workload else []))
+            runs = reversed(workload.runs if workload else [])
+            self._runs[work] = [run for run in runs if self._avoids_them(run.nodes)]
         return self._runs[work]
 
     def of_submission(self, submission: Submission, since: int) -> list[Run]:
@@ -96,18 +101,14 @@ class Elsewhere:
         ]
 
     def of_any_work(self, since: int) -> list[Run]:
-        """A few runs from each of the first nodes that have started any."""
+        """The latest runs of the first nodes that have started any."""
         found: list[Run] = []
         heard = 0
         for node in self.memory.nodes.values():
-            latest = [*islice(reversed(node.running.values()), 4), *node.finished[-4:]]
-            if runs := self._impartial(run for run in latest if run.start >= since):
-                found += runs
+            if node.runs[-1].start >= since:
+                runs = node.runs[-LATEST:]
+                found += [r for r in runs if r.start >= since and self._avoids_them(r.nodes)]
                 heard += 1
                 if heard == MOST_WITNESSES:
                     break
         return found
-
-    def _impartial(self, runs: Iterable[Run]) -> list[Run]:
-        impartial = {self.accused, *self.convicted}.isdisjoint
-        return [run for run in runs if impartial(run.nodes)]

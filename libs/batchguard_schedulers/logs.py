@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from copy import deepcopy
 from io import BufferedIOBase, BufferedReader
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -38,7 +39,7 @@ def read_logs(
 def replay(
     paths: Sequence[Path], options: ReadOptions, rejected: Rejected, progress: Progress = int
 ) -> Iterator[list[Job]]:
-    """The same, with the starts that a live source would have polled if the format has none."""
+    """The same, with the starts that a live source would have polled if the log has none."""
     return in_order(_Logs(options, rejected, progress, derive_starts=True).merged(paths))
 
 
@@ -117,11 +118,12 @@ class _Logs:
             first[:] = first or [rejection]
             self.rejected(rejection)
 
-        readable = False
+        readable = has_starts = False
         try:
-            for jobs, has_starts in self._read(path, rejected):
+            for jobs in self._read(path, rejected):
                 if jobs:
                     readable = True
+                    has_starts = has_starts or not all(map(attrgetter("outcome"), jobs))
                     yield with_starts(jobs) if self.derive_starts and not has_starts else jobs
         except UnrecognisedError as error:
             if named:
@@ -132,11 +134,11 @@ class _Logs:
         if named and first and not readable:
             raise BatchguardError(f"no record can be read: {first[0]}")
 
-    def _read(self, path: Path, rejected: Rejected) -> Iterator[tuple[list[Job], bool]]:
+    def _read(self, path: Path, rejected: Rejected) -> Iterator[list[Job]]:
         if path.is_dir():
             from batchguard_schedulers.arc.records import finished_jobs
 
-            yield finished_jobs(path, rejected), False
+            yield finished_jobs(path, rejected)
             return
         source = "standard input" if str(path) == "-" else str(path)
         stream = RecordStream(
@@ -144,14 +146,14 @@ class _Logs:
         )
         try:
             for piece in self._pieces(path):
-                yield stream.feed(piece), bool(stream.reader and stream.reader.has_starts)
+                yield stream.feed(piece)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             rejected(Rejection(source, stream.place.line, "the gzip data is cut off or damaged"))
             return
         jobs = stream.close()
         has_starts = bool(stream.reader and stream.reader.has_starts)
         self.unfinished = stream.place.memory if has_starts else {}
-        yield jobs, has_starts
+        yield jobs
 
     def _pieces(self, path: Path) -> Iterator[bytes]:
         with ExitStack() as opened:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
-
 from batchguard_actuator.inventory import same_host
 from batchguard_events.actions import NodeAction
 from batchguard_events.errors import BatchguardError
