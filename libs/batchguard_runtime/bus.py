@@ -38,6 +38,10 @@ class BrokerError(BatchguardError):
     """The broker cannot be reached, or refuses."""
 
 
+class TooLargeError(BrokerError):
+    """No retry can help."""
+
+
 class ConflictError(Exception):
     """Someone else wrote first."""
 
@@ -58,6 +62,8 @@ class Bus:
         began, pause, token = time.monotonic(), 0.05, object()
         try:
             while True:
+                if self.client.is_closed:  # the client does not come back from a protocol error
+                    raise BrokerError(f"the broker closed the connection: {self.client.last_error}")
                 try:
                     if not self.client.is_connected:  # or calls would pile up in its buffer
                         raise nats.errors.ConnectionReconnectingError
@@ -91,7 +97,7 @@ class Bus:
     ) -> int:
         """Store one message; given `after`, only if that is the last on its subject (0: none)."""
         if len(data) > LARGEST_MESSAGE:
-            raise BrokerError(f"{len(data)} bytes are too many for one message on {subject}")
+            raise TooLargeError(f"{len(data)} bytes are too many for one message on {subject}")
         id = id or uuid4().hex
         headers = {**(headers or {}), "Nats-Msg-Id": id}
         if after is not None:

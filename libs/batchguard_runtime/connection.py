@@ -11,7 +11,6 @@ import os
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -85,8 +84,6 @@ def _login(broker: Broker, role: Role) -> dict[str, Any]:
         if not login["password"] and (file := setting("password_file")):
             login["password"] = Path(file).read_text("utf-8-sig").strip()
         if file := setting("creds_file"):
-            if not find_spec("nkeys"):
-                raise BrokerError("a creds file needs the nkeys package: pip install nkeys")
             Path(file).read_bytes()
             login["user_credentials"] = str(file)
         if setting("tls_ca") or setting("tls_cert"):

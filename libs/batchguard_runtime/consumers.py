@@ -1,12 +1,6 @@
 """Durable consumers. Replicas that use one name share its messages, each delivered at least once.
 
-    await consume(context, VERDICTS, "actuator", handle)    # until the service stops
-
-`handle(event)` is awaited for one event at a time, and the message is acknowledged when it
-returns. If it raises, the message comes again 5 s later, behind newer ones. To hold several
-messages at once (to group them, say), iterate and settle each yourself:
-
-    async for delivery in deliveries(context, ACTIONS, "notifier"):
+    async for delivery in deliveries(context, VERDICTS, "actuator"):    # until the service stops
         ...
         await delivery.ack()        # or delivery.retry(seconds)
 
@@ -16,11 +10,11 @@ newer batchguard, and fails /health. `run --once` waits until every message is a
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections import deque
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-import structlog
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo
 from nats.js.errors import NotFoundError
@@ -34,7 +28,6 @@ from batchguard_runtime.service import Context
 E = TypeVar("E")
 ACK_WAIT = 10
 LAG = Gauge("batchguard_consumer_lag_messages", "Messages not yet handled.", ["stream", "consumer"])
-log = structlog.get_logger()
 
 
 class Delivery(Generic[E]):
@@ -93,20 +86,27 @@ async def deliveries(
     await context.until_stopped(settled())
     pull = await bus.js.pull_subscribe_bind(name, stream.name)
 
-    async def fetch() -> list[Msg]:
+    async def fetch(pending: int) -> list[Msg]:
         with suppress(*TRANSIENT):
-            return await pull.fetch(1, 5)
+            return await pull.fetch(stream.to_fetch(pending), 5)
         await asyncio.sleep(0 if bus.client.is_connected else 0.1)
         await settled()
         return []
 
+    held, pending = deque[Delivery[E]](), 0
     try:
         while not context.stop.is_set():
-            for message in await context.until_stopped(fetch()) or []:
-                lag.set(message.metadata.num_pending)
+            if held:
+                yield held.popleft()
+                continue
+            messages, pending = await context.until_stopped(fetch(pending)) or [], 0
+            for message in messages:
+                lag.set(pending := message.metadata.num_pending)
                 if events := await _opened(context, stream, message):
-                    yield Delivery(events[0], message)
+                    held.append(Delivery(events[0], message))
     finally:
+        for delivery in held:
+            await delivery.retry(0)
         with suppress(*TRANSIENT):
             await pull.unsubscribe()
 
@@ -121,20 +121,3 @@ async def _opened(context: Context, stream: Stream[E], message: Msg) -> list[E]:
             context.health.report(stream.kind, str(error))
             await message.nak(60)
     return []
-
-
-async def consume(
-    context: Context,
-    stream: Stream[E],
-    name: str,
-    handle: Callable[[E], Awaitable[object]],
-    cluster: str = "*",
-) -> None:
-    async for delivery in deliveries(context, stream, name, cluster):
-        try:
-            await handle(delivery.event)
-        except Exception:
-            log.exception("will try again", stream=stream.name, sequence=delivery.sequence)
-            await delivery.retry()
-        else:
-            await delivery.ack()

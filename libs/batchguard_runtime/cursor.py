@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import deque
 from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 from uuid import uuid4
 
 import nats.errors
+from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
@@ -42,6 +44,7 @@ class Cursor(Generic[E]):
         self._pull: JetStreamContext.PullSubscription | None = None
         self._name = ""
         self._delivered = 0
+        self._fetched = deque[Msg]()
 
     async def __aenter__(self) -> Self:
         return self
@@ -56,12 +59,14 @@ class Cursor(Generic[E]):
     async def next(self, wait: float = 2) -> list[E] | None:
         """The events of the next message, or None if none came in time."""
         pull = await self._open()
-        try:
-            (message,) = await pull.fetch(1, wait)
-        except TRANSIENT:
+        if not self._fetched:
+            with suppress(*TRANSIENT):
+                self._fetched += await pull.fetch(self.stream.to_fetch(self.pending), wait)
+        if not self._fetched:
             if not await self._in_step(pull):
                 await self._close()
             return None
+        message = self._fetched.popleft()
         place = message.metadata
         if place.sequence.consumer != self._delivered + 1 or place.sequence.stream <= self.sequence:
             await self._close()
@@ -107,6 +112,7 @@ class Cursor(Generic[E]):
 
     async def _close(self) -> None:
         pull, self._pull = self._pull, None
+        self._fetched.clear()
         if pull:
             with suppress(*TRANSIENT):  # the broker drops an idle one by itself
                 await pull.unsubscribe()

@@ -27,6 +27,12 @@ class Versioned(msgspec.Struct):
     version: int = 0
 
 
+class Tagged(msgspec.Struct):
+    """What an event has in any version. Without it, a message is junk and not a newer event."""
+
+    type: str
+
+
 @cache
 def decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind)
@@ -52,6 +58,7 @@ def events_in(stream: Stream[E], data: bytes, sequence: int) -> list[E]:
     events, causes = [], []
     for line in data.splitlines() if stream is JOBS else [data]:
         try:
+            decoder(Tagged).decode(line)
             refuse_newer(line, SCHEMA_VERSION, f"message {sequence} of {stream.name}")
             events.append(decode.decode(line))
         except UNDECODABLE as error:

@@ -33,6 +33,10 @@ class Stream(NamedTuple, Generic[E]):
     def subject(self, cluster: str = "*") -> str:
         return f"batchguard.{cluster}.{self.kind}{self.suffix}"
 
+    def to_fetch(self, pending: int) -> int:
+        """Messages to ask for at once: only those known to be there, or a fetch would linger."""
+        return max(1, min(pending, 8 if self is JOBS else 200))  # a few MiB at most
+
 
 JOBS: Stream[JobEvent] = Stream("jobs", JobEvent)  # a message is a batch, one event a line
 VERDICTS: Stream[NodeVerdict] = Stream("verdicts", NodeVerdict, ".*")

@@ -25,7 +25,7 @@ from batchguard_events.errors import BatchguardError
 from batchguard_runtime.bus import ConflictError
 from batchguard_runtime.config.broker import Service
 from batchguard_runtime.service import Context, cancel
-from batchguard_runtime.store import Stored
+from batchguard_runtime.store import Expendable
 
 BEAT = 1.5
 EXPIRY = 7.0
@@ -64,10 +64,16 @@ class Member:
     def __init__(self, wants: Iterable[str]) -> None:
         self.id = uuid4().hex
         self.replica = Replica(_machine(), os.getpid(), list(wants))
+        self.dropped = False  # from the table: others took us for dead, or the broker lost it
         self._heard: dict[str, tuple[int, float]] = {}
+        self._stopwatch, self._looked = 0.0, time.monotonic()
 
     def beat(self, table: Table) -> list[str]:
-        now, heard = time.monotonic(), {}
+        # While we could not look, as when the broker was away, the others may not have been heard.
+        looked, self._looked = self._looked, time.monotonic()
+        self._stopwatch += min(self._looked - looked, 2 * BEAT)
+        now, heard = self._stopwatch, {}
+        self.dropped |= self.id not in table.replicas
         for who, other in list(table.replicas.items()):
             beats, since = self._heard.get(who, (-1, now))
             heard[who] = (other.beats, since if beats == other.beats else now)
@@ -102,7 +108,7 @@ async def share(
     work: Callable[[str], Awaitable[object]],
     key: str = "leases",
 ) -> None:
-    stored, member = Stored(context.bus, owner, key, Table), Member(names)
+    stored, member = Expendable(context.bus, owner, key, Table), Member(names)
     tasks: dict[str, asyncio.Task[None]] = {}
 
     async def keep_only(held: list[str]) -> None:
@@ -111,7 +117,8 @@ async def share(
     async def beat() -> None:
         while True:
             held = await stored.update(member.beat, Table)
-            await keep_only(held)
+            await keep_only([] if member.dropped else held)  # what the work knew may be untrue
+            member.dropped = False
             for name in held:
                 if name not in tasks:
                     log.info("took over", name=name)

@@ -80,7 +80,7 @@ async def private_broker(
             "jetstream": {"store_dir": str(store), "max_file_store": 2**50},
             "authorization": {"user": "batchguard", "password": password},
         }
-        with os.fdopen(_open_private(store / "nats.conf"), "w") as file:
+        with _writing(state_dir), os.fdopen(_open_private(store / "nats.conf"), "w") as file:
             file.truncate()
             json.dump(settings, file, indent=1, ensure_ascii=False)
         server = Server(program, store, port)
@@ -102,21 +102,28 @@ def _open_private(path: Path) -> int:
 
 
 @contextmanager
-def _claimed(state_dir: Path, store: Path, address: Address) -> Iterator[None]:
+def _writing(state_dir: Path) -> Iterator[None]:
     try:
+        yield
+    except OSError as error:
+        raise BrokerError(f"cannot keep state in {state_dir}: {error.strerror}") from None
+
+
+@contextmanager
+def _claimed(state_dir: Path, store: Path, address: Address) -> Iterator[None]:
+    with _writing(state_dir):
         for folder in (state_dir, store):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         store.chmod(0o700)
         descriptor = _open_private(state_dir / ADDRESS_FILE)
-    except OSError as error:
-        raise BrokerError(f"cannot keep state in {state_dir}: {error.strerror}") from None
     with os.fdopen(descriptor, "wb", buffering=0) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise BrokerError(f"another `batchguard run` is using {state_dir}") from None
-        file.truncate()
-        file.write(msgspec.json.encode(address))
+        with _writing(state_dir):
+            file.truncate()
+            file.write(msgspec.json.encode(address))
         try:
             yield
         finally:

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import structlog
 from prometheus_client import Gauge
@@ -27,6 +27,16 @@ CONNECTED = Gauge("batchguard_broker_connected", "1 while the broker answers.")
 log = structlog.get_logger()
 
 
+class Logbook:
+    """Standard error. A line that cannot be written, as on a full disk, must not stop the work."""
+
+    def write(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode(errors="backslashreplace"))
+
+    debug = info = warning = error = critical = exception = write
+
+
 def start_logging(level: str = "info") -> None:
     """To standard error: JSON lines, or text for a terminal. Both escape users' text."""
     level = os.environ.get("BATCHGUARD_LOG_LEVEL", level).upper()
@@ -43,7 +53,7 @@ def start_logging(level: str = "info") -> None:
             as_text if sys.stderr.isatty() else processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(levels[level]),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *names: Logbook(),
     )
 
 

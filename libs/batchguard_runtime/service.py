@@ -41,9 +41,16 @@ async def until(event: asyncio.Event, work: Awaitable[T]) -> T | None:
 
 
 async def cancel(*tasks: asyncio.Future[Any]) -> None:
+    """Returns when all have ended, even if the caller is cancelled meanwhile."""
+    interruption = None
     while running := [task for task in tasks if task.cancel()]:
-        # Again if need be: a timeout that fires at the same moment can swallow a cancellation.
-        await asyncio.wait(running, timeout=1)
+        try:
+            # Again if need be: a timeout that fires at the same moment can swallow a cancellation.
+            await asyncio.wait(running, timeout=1)
+        except asyncio.CancelledError as error:
+            interruption = error
+    if interruption:
+        raise interruption
 
 
 class Health:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from batchguard_events.notices import Notice
 from batchguard_runtime.bus import Bus
-from batchguard_runtime.store import Stored
+from batchguard_runtime.store import Expendable, Stored
 
 REPORT_EVERY = 5
 
@@ -35,7 +35,7 @@ class SourceStatus(Struct, kw_only=True):
 
 
 def stored_status(bus: Bus, cluster: str) -> Stored[SourceStatus]:
-    return Stored(bus, "ingest", f"status.{cluster}", SourceStatus)
+    return Expendable(bus, "ingest", f"status.{cluster}", SourceStatus)
 
 
 async def source_status(bus: Bus, cluster: str) -> SourceStatus | None:

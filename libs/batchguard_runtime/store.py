@@ -6,6 +6,7 @@
     result = await ledger.update(change, Ledger)  # change(value) edits in place; rerun on conflict
 
 A value holds at most 1,000 KiB. One in a newer format raises NewerFormatError and stays as it is.
+One that is damaged raises DamagedError, unless it is an `Expendable`.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 import msgspec
+import structlog
 from msgspec import Raw, Struct
 
 from batchguard_events.errors import BatchguardError
@@ -26,6 +28,7 @@ from batchguard_runtime.layout import bucket_stream, key_subject
 T = TypeVar("T")
 R = TypeVar("R")
 PART = 512 * 1024
+log = structlog.get_logger()
 
 
 class DamagedError(BatchguardError):
@@ -54,7 +57,11 @@ class Stored(Generic[T]):
             envelope = decoder(Envelope).decode(message.data)
             return decoder(self.kind).decode(envelope.value), message.seq or 0
         except UNDECODABLE as error:
-            raise DamagedError(f"{self.subject} cannot be read: {error}") from None
+            self._damaged(f"{self.subject} cannot be read: {error}")
+            return None, message.seq or 0
+
+    def _damaged(self, complaint: str) -> None:
+        raise DamagedError(complaint) from None
 
     async def put(self, value: T, revision: int) -> int:
         data = msgspec.json.encode(Envelope(self.version, Raw(msgspec.json.encode(value))))
@@ -73,6 +80,13 @@ class Stored(Generic[T]):
             except ConflictError:
                 continue
             return result
+
+
+class Expendable(Stored[T]):
+    """A value that can be rebuilt. Damaged, it reads as missing, so that it stops nothing."""
+
+    def _damaged(self, complaint: str) -> None:
+        log.error("starting afresh", cause=complaint)
 
 
 class Parts(Struct):

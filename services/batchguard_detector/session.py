@@ -15,13 +15,13 @@ from batchguard_events.actions import NodeAction
 from batchguard_events.jobs import JobEvent, from_event
 from batchguard_events.notices import Notice
 from batchguard_events.verdicts import NodeVerdict
-from batchguard_runtime.bus import BrokerError, Bus
+from batchguard_runtime.bus import Bus, TooLargeError
 from batchguard_runtime.consumers import LAG
 from batchguard_runtime.cursor import Cursor
-from batchguard_runtime.formats import UNREADABLE
+from batchguard_runtime.formats import UNDECODABLE, UNREADABLE
 from batchguard_runtime.layout import ACTIONS, JOBS, NOTICES, VERDICTS
 from batchguard_runtime.service import together
-from batchguard_runtime.store import DamagedError, Large, Stored
+from batchguard_runtime.store import DamagedError, Expendable, Large
 
 # A snapshot is due when replaying the jobs since the last one would take this many seconds,
 # or 20 times what that snapshot took: so it bounds a restart, and costs a twentieth at most.
@@ -48,7 +48,7 @@ class Session:
         self.detector = Detector(cluster, settings)
         self.checkpoint = Checkpoint()
         self.sequence = 0  # of the last jobs message that is fully dealt with
-        self._stored = Stored(bus, "detector", f"checkpoint.{cluster}", Checkpoint)
+        self._stored = Expendable(bus, "detector", f"checkpoint.{cluster}", Checkpoint)
         self._snapshots = Large(bus, "detector", f"snapshot.{cluster}")
         self._revision = 0
         self._turn = asyncio.Lock()
@@ -71,20 +71,26 @@ class Session:
                 data = await self._snapshots.read(checkpoint.snapshot)
                 self.detector = Detector.restore(self.cluster, self.settings, data)
                 self.sequence = checkpoint.snapshot_at
-        except DamagedError as error:
+        except (DamagedError, *UNDECODABLE) as error:
             log.error("replaying all stored jobs", cause=str(error))
-        if max(self.sequence, checkpoint.concluded) > await self._end_of_jobs():
+        if max(self.sequence, checkpoint.concluded) > await self._end_of(JOBS.name):
             log.warning("the stream of jobs has been set back: reading it from its start")
             self.sequence = checkpoint.snapshot_at = checkpoint.concluded = 0
             checkpoint.releases = []
+        if checkpoint.actions > await self._end_of(ACTIONS.name):
+            checkpoint.actions = 0
+        if checkpoint.verdicts > await self._end_of(VERDICTS.name):
+            checkpoint.verdicts = 0
+        if checkpoint.notices > await self._end_of(NOTICES.name):
+            checkpoint.notices = 0
         checkpoint.takeovers += 1
         await self._write()
         self._published = {VERDICTS.name: checkpoint.verdicts, NOTICES.name: checkpoint.notices}
         self._to_replay = deque(checkpoint.releases)
         self._replay_releases(self.sequence)
 
-    async def _end_of_jobs(self) -> int:
-        info = await self.bus.retry("read jobs", lambda: self.bus.js.stream_info(JOBS.name))
+    async def _end_of(self, stream: str) -> int:
+        info = await self.bus.retry(f"read {stream}", lambda: self.bus.js.stream_info(stream))
         return int(info.state.last_seq)
 
     async def _write(self) -> None:
@@ -108,7 +114,7 @@ class Session:
                         async with self._turn:
                             await self._take(events, cursor.sequence)
                     elif not self._replayed.is_set() and await cursor.at_end():
-                        self._replay_releases(await self._end_of_jobs())  # the rest has expired
+                        self._replay_releases(await self._end_of(JOBS.name))  # the rest expired
         finally:
             lag.set(0)
 
@@ -145,7 +151,7 @@ class Session:
         for each in conclusions:
             try:
                 stored_at = await self.bus.publish(each)
-            except BrokerError as error:  # too large, and always will be
+            except TooLargeError as error:
                 log.error(str(error))
                 continue
             if isinstance(each, NodeVerdict):

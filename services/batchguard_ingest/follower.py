@@ -32,6 +32,14 @@ HEADS_KEPT = 6
 log = structlog.get_logger()
 
 
+def _opened(member: Member) -> LogFile:
+    file = LogFile(member.path)
+    if file.stat().st_ino != member.inode:
+        file.close()
+        raise FileNotFoundError(f"{member.path} is being rotated")
+    return file
+
+
 class Follower(Source):
     def __init__(self, cluster: Cluster, progress: Progress, rejected: Rejected) -> None:
         super().__init__(cluster, progress, rejected)
@@ -151,7 +159,7 @@ class Follower(Source):
                 continue
             if member.path.suffix == ".gz" and 0 <= time.time() - member.modified < 2:
                 return None  # still being packed
-            with closing(LogFile(member.path)) as file:
+            with closing(_opened(member)) as file:
                 if not file.repeats(position):
                     return member
         if inode is not None and not any(members) and not self._series.in_folder:
@@ -159,7 +167,7 @@ class Follower(Source):
         return None
 
     def _switch(self, position: Position, stream: RecordStream, successor: Member) -> list[Job]:
-        file = LogFile(successor.path)
+        file = _opened(successor)
         self.close()
         if position.offset and successor.name == position.name and file.continues(position):
             self._resume(position, file)  # replaced by a longer copy of itself, as rsync does
@@ -172,7 +180,7 @@ class Follower(Source):
         return []
 
     def _begin(self, position: Position, member: Member) -> None:
-        file = LogFile(member.path)
+        file = _opened(member)
         position.name, position.modified = member.name, member.modified
         position.offset, position.line, position.skipping, position.checksum = 0, 1, False, 0
         self._resume(position, file)

@@ -18,7 +18,7 @@ from batchguard_ingest.progress import VERSION, Position, Progress
 from batchguard_runtime.bus import Bus, ConflictError
 from batchguard_runtime.formats import UNDECODABLE, events_in, refuse_newer
 from batchguard_runtime.layout import JOBS
-from batchguard_runtime.store import DamagedError, Large, Parts, Stored
+from batchguard_runtime.store import DamagedError, Expendable, Large, Parts
 
 HEADER = "Batchguard-Position"
 BATCH_EVENTS = 1000
@@ -49,7 +49,7 @@ class Journal:
         self.bus = bus
         self.subject = JOBS.subject(cluster)
         self.progress = Progress()
-        self._pointer = Stored(bus, "ingest", f"progress.{cluster}", Parts, VERSION)
+        self._pointer = Expendable(bus, "ingest", f"progress.{cluster}", Parts, VERSION)
         self._saved = Large(bus, "ingest", f"progress.{cluster}")
         self._revision = 0
         self._saved_state: object = None
@@ -61,7 +61,7 @@ class Journal:
         try:
             if parts:
                 self.progress = msgspec.json.decode(await self._saved.read(parts), type=Progress)
-        except DamagedError as error:
+        except (DamagedError, *UNDECODABLE) as error:
             log.error("going by the stored jobs alone", cause=str(error))
 
     async def unsaved(self) -> AsyncIterator[list[Observation]]:

@@ -63,6 +63,16 @@ class Series:
 
     def onward(self, name: str) -> list[Member]:
         """The files of the log of that name, and those of later names."""
+        before = None
+        while True:
+            members = self._look(name)
+            # A file that is renamed during a look is missed, and would be skipped for good.
+            found = [(member.path, member.inode) for member in members]
+            if found == before or (self._listed and self._listed[0] == self.folder.stat().st_mtime):
+                return members
+            before = found
+
+    def _look(self, name: str) -> list[Member]:
         changed = self.folder.stat().st_mtime
         if (changed, name) != self._listed:
             files = (path.name for path in self.folder.iterdir())

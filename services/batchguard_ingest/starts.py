@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import cached_property
 
 import structlog
 from prometheus_client import Counter as Metric
@@ -13,7 +14,7 @@ from batchguard_events.jobs import Job, Observation, Poll
 from batchguard_ingest.progress import Progress
 from batchguard_runtime.config import Cluster
 from batchguard_schedulers import state_of
-from batchguard_schedulers.state import UnsupportedError
+from batchguard_schedulers.state import State, UnsupportedError
 
 HURRIED_EVERY = 2
 HURRIED_FOR = 45  # witnesses must be seen to outlive the victims
@@ -37,6 +38,11 @@ class Starts:
         self._hurry = asyncio.Event()
         self._quick_successes = Counter[tuple[str, ...]]()
         self._stale_ends: list[str] = []
+
+    @cached_property
+    def _state(self) -> State:
+        """One for all polls: it may remember what it has asked the scheduler."""
+        return state_of(self.cluster.site())
 
     def saw(self, observations: list[Observation]) -> None:
         now = time.time()
@@ -74,7 +80,7 @@ class Starts:
         while True:
             asked, listed = time.time(), list[Job]()
             try:
-                listed = await asyncio.to_thread(lambda: state_of(self.cluster.site()).running())
+                listed = await asyncio.to_thread(lambda: self._state.running())
                 self._answer, self.answered, self.error = (int(asked), listed), time.time(), ""
             except Exception as error:  # a failed poll proves nothing, and stops nothing
                 if str(error) != self.error:

@@ -10,7 +10,7 @@ from batchguard_events.base import utc
 from batchguard_notifier.news import Item
 from batchguard_runtime.bus import Bus
 from batchguard_runtime.config import Config
-from batchguard_runtime.store import Stored
+from batchguard_runtime.store import Expendable
 
 RESTART_QUIET = timedelta(minutes=10)  # a service that keeps restarting says so only this often
 
@@ -22,7 +22,7 @@ class Bulletins(Struct):
 
 class Board:
     def __init__(self, bus: Bus) -> None:
-        self._stored = Stored(bus, "notifier", "bulletins", Bulletins)
+        self._stored = Expendable(bus, "notifier", "bulletins", Bulletins)
 
     async def since(self, positions: dict[str, int]) -> list[Item]:
         """All that is up, if any of it is new."""

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 
 import msgspec
@@ -19,8 +19,9 @@ from batchguard_notifier.feed import findings
 from batchguard_notifier.news import Item
 from batchguard_notifier.outlets import Outlet
 from batchguard_runtime.config.notify import Route
+from batchguard_runtime.formats import UNDECODABLE
 from batchguard_runtime.service import Context
-from batchguard_runtime.store import Large, Parts, Stored
+from batchguard_runtime.store import DamagedError, Expendable, Large, Parts
 
 POLL = 1.0
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
@@ -50,7 +51,7 @@ class Courier:
         self.bus = context.bus
         self.settings = context.config.notify
         self.memory = Memory()
-        self._index = Stored(self.bus, "notifier", f"route.{name}", Parts)
+        self._index = Expendable(self.bus, "notifier", f"route.{name}", Parts)
         self._parts = Large(self.bus, "notifier", f"desk.{name}")
         self._revision = 0
         self._pause = FIRST_PAUSE
@@ -119,8 +120,10 @@ class Courier:
                 if not await asyncio.shield(attempt):
                     return False
             except asyncio.CancelledError:
-                await asyncio.wait([attempt], timeout=GRACE)
-                attempt.cancel()
+                asyncio.get_running_loop().call_later(GRACE, attempt.cancel)
+                while not attempt.done():
+                    with suppress(asyncio.CancelledError):  # we are told again each second
+                        await asyncio.wait([attempt])
                 raise
         return True
 
@@ -143,8 +146,11 @@ class Courier:
 
     async def _load(self) -> None:
         parts, self._revision = await self._index.get()
-        if parts:
-            self.memory = msgspec.msgpack.decode(await self._parts.read(parts), type=Memory)
+        try:
+            if parts:
+                self.memory = msgspec.msgpack.decode(await self._parts.read(parts), type=Memory)
+        except (DamagedError, *UNDECODABLE) as error:  # better to repeat a day than to fall silent
+            log.error("starting afresh", route=self.name, cause=str(error))
 
     async def _save(self) -> None:
         parts = await self._parts.write(msgspec.msgpack.encode(self.memory))

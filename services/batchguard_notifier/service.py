@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 
 import structlog
@@ -16,7 +15,7 @@ from batchguard_notifier.news import Item
 from batchguard_notifier.outlets import AppriseOutlet, LogOutlet, apprise_service
 from batchguard_runtime.config.notify import Route
 from batchguard_runtime.leases import share
-from batchguard_runtime.service import Context
+from batchguard_runtime.service import Context, together
 
 DAY = 86400
 LOOK_AT_CLOCK = 30
@@ -28,15 +27,15 @@ async def serve(context: Context) -> None:
     await asyncio.to_thread(check_routes, context.config.notify.routes)
 
     async def deliver(lease: str) -> None:
-        await together(courier.run() for courier in couriers(context))
+        await together(*(courier.run() for courier in couriers(context)))
 
     # One lease for all routes: sharing them out would move a route in the middle of a message.
     delivering = share(context, "notifier", ["routes"], deliver)
     if context.once:
         await delivering
-        await together(courier.finish() for courier in couriers(context))
+        await together(*(courier.finish() for courier in couriers(context)))
     else:
-        await together([delivering, context.until_stopped(write_bulletins(context))])
+        await together(delivering, context.until_stopped(write_bulletins(context)))
 
 
 def check_routes(routes: dict[str, Route]) -> None:
@@ -58,19 +57,6 @@ def couriers(context: Context) -> list[Courier]:
     if not any(route.via == "apprise" for route in routes.values()):
         found.append(MessageCourier(context, "builtin/log", Route(url="log"), LogOutlet()))
     return found
-
-
-async def together(work: Iterable[Awaitable[object]]) -> None:
-    """The first error ends them all and, unlike in a TaskGroup, is raised as it is."""
-    tasks = [asyncio.ensure_future(each) for each in work]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    for task in done:
-        task.result()
 
 
 async def write_bulletins(context: Context) -> None:

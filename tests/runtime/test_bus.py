@@ -9,7 +9,7 @@ from batchguard_events.base import utc
 from batchguard_events.notices import Notice
 from batchguard_runtime.bus import BrokerError, ConflictError
 from batchguard_runtime.connection import connect
-from batchguard_runtime.consumers import consume
+from batchguard_runtime.consumers import deliveries
 from batchguard_runtime.formats import NewerFormatError
 from batchguard_runtime.layout import NOTICES, bucket_stream
 from batchguard_runtime.leases import share
@@ -90,11 +90,10 @@ async def test_large_values_replace_each_other_and_nothing_else(bus):
 async def test_replicas_share_a_consumer_that_passes_over_junk_and_keeps_the_newer(broker, bus):
     seen = []
 
-    async def handle(event):
-        seen.append(event.about)
-
-    def serve(context):
-        return consume(context, NOTICES, "shared", handle)
+    async def serve(context):
+        async for delivery in deliveries(context, NOTICES, "shared"):
+            seen.append(delivery.event.about)
+            await delivery.ack()
 
     config = broker.config()
     async with serving(serve, config, "notifier") as one, serving(serve, config, "notifier") as two:

@@ -29,13 +29,13 @@ from batchguard_runtime.service import Context
 class Broker:
     """`settings` are added to the server's config: users, TLS, a cluster."""
 
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, store=None, **settings):
         self.folder = folder
         self.port = free_port()
         self.url = f"nats://127.0.0.1:{self.port}"
         self.process = None
         folder.mkdir(parents=True, exist_ok=True)
-        jetstream = {"store_dir": str(folder), "max_file_store": 2**40}
+        jetstream = {"store_dir": str(store or folder), "max_file_store": 2**40}
         settings = {"listen": f"127.0.0.1:{self.port}", "jetstream": jetstream, **settings}
         (folder / "nats.conf").write_text(json.dumps(settings, indent=1))
 
@@ -67,6 +67,32 @@ class Broker:
         table["broker"] = {"url": self.url, **table.get("broker", {})}
         table = {"state_dir": str(self.folder / "state"), **table}
         return msgspec.convert(table, Config, dec_hook=lambda kind, value: Path(value))
+
+
+class BrokerCluster:
+    """Three servers."""
+
+    def __init__(self, folder):
+        ports = [free_port() for _ in range(3)]
+        routes = [f"nats://127.0.0.1:{port}" for port in ports]
+        self.servers = {
+            name: Broker(
+                folder / name,
+                server_name=name,
+                cluster={"name": "test", "listen": f"127.0.0.1:{port}", "routes": routes},
+            )
+            for name, port in zip("abc", ports, strict=True)
+        }
+        self.url = ",".join(server.url for server in self.servers.values())
+
+    def __enter__(self):
+        for server in self.servers.values():
+            server.start()
+        return self
+
+    def __exit__(self, *error):
+        for server in self.servers.values():
+            server.kill()
 
 
 @pytest.fixture

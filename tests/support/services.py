@@ -21,6 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from batchguard_runtime.config import load
 from batchguard_runtime.private import free_port, server_program
 from batchguard_simulation.model import Run
+from tests.support.broker import BrokerCluster
 from tests.support.command import BATCHGUARD
 
 
@@ -88,6 +89,8 @@ class Deployment:
         self.folder = folder
         self.file = folder / "batchguard.toml"
         url = f'\n[broker]\nurl = "{broker.url}"\n' if broker else ""
+        if isinstance(broker, BrokerCluster):
+            url += "replicas = 3\n"
         self.file.write_text(f'state_dir = "state"\n{config}{url}')
         self.config = load(self.file)
         self.bin = folder / "bin"
