@@ -30,13 +30,16 @@ class Court:
         self.next_sitting = min(known.hearings.values(), default=NEVER)
         self.conclusions: list[Conclusion] = []
 
-    def hear(self, name: str, symptom: int, moment: Moment) -> None:
+    def hear(self, name: str, symptom: int, moment: Moment) -> Finding | None:
         node = self.memory.nodes[name]
         peers = len(self.memory.nodes) - len(self.convicted) - 1
         finding = Hearing(node, self._elsewhere(name, moment), self.settings, peers).best(symptom)
         self.known.hearings.pop((name, symptom), None)
-        if finding is None:
-            return
+        if finding:
+            self._rule(name, symptom, finding, moment)
+        return finding
+
+    def _rule(self, name: str, symptom: int, finding: Finding, moment: Moment) -> None:
         case, now = finding.case, moment.now
         if finding.proven or (finding.is_suspicious(now) and name not in self.known.incidents):
             self._accuse(name, finding, now)
@@ -44,7 +47,7 @@ class Court:
             return
         pause = case.gauge.horizon // 8 + 1
         if finding.is_hopeless:
-            tallies.dismiss(node, symptom)
+            tallies.dismiss(self.memory.nodes[name], symptom)
         elif case.awaited:
             self.book(name, symptom, max(min(case.awaited) + case.gauge.horizon + 1, now + pause))
         elif moment.polled and now <= case.victims[-1].end + case.gauge.horizon + STEP:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from batchguard_detection import chronic, snapshot, tallies
 from batchguard_detection.court import Conclusion, Court
+from batchguard_detection.memory import REPEATS
 from batchguard_detection.runs import DIED, VOID, WELL, Run, conclude
 from batchguard_detection.settings import Settings
 from batchguard_detection.snapshot import Knowledge
@@ -12,7 +13,7 @@ from batchguard_events.jobs import Observation, Poll
 
 __all__ = ["Conclusion", "Detector"]
 
-SWEEP_EVERY = 32_768  # finished jobs
+SWEEP_EVERY = 16 * REPEATS  # finished jobs
 
 
 class Detector:
@@ -66,8 +67,9 @@ class Detector:
                         node.sampled = clock.now
                         court.sample(name, run, clock.now)
                 known.finished += 1
-                if not known.finished % SWEEP_EVERY:
-                    memory.sweep(clock.now)
+                memory.ended.append(run.id)
+                if not known.finished % REPEATS:
+                    self._tidy()
             if seen.time != clock.previous or seen.time != clock.now:
                 clock.advance(seen.time)
             if clock.now >= court.next_sitting:
@@ -78,6 +80,11 @@ class Detector:
     def release(self, node: str, at: int, probation: bool = False) -> None:
         """Someone has put the node back in service: what it did before `at` no longer counts."""
         self._court.release(node, at, probation)
+
+    def _tidy(self) -> None:
+        self._memory.forget_ended()
+        if not self._known.finished % SWEEP_EVERY:
+            self._memory.sweep(self._clock.now)
 
     def _symptom(self, run: Run) -> None:
         court, workload = self._court, self._memory.workloads.get(run.work)
@@ -92,8 +99,8 @@ class Detector:
                     tallies.dismiss(node, run.fate)
                 elif run.end > moment.now:  # the clock has yet to believe this record
                     court.book(name, run.fate, run.end)
-                else:
-                    court.hear(name, run.fate, moment)
+                elif (finding := court.hear(name, run.fate, moment)) and finding.blames_the_work:
+                    habit.rate, habit.surveyed_at_count = tallies.USUAL, habit.count
         if run.fate == DIED:
             just_surveyed = habit.surveyed_at_count == habit.count
             court.look_for_outbreak(run, moment, just_surveyed and habit.rate > 0.5)

@@ -57,6 +57,10 @@ class Finding(Struct):
         heard = len(case.witness_nodes) + len(case.awaited)
         return self.margin_unaided < -4 and (case.sufferers > heard or self.margin_unaided < -9)
 
+    @property
+    def blames_the_work(self) -> bool:
+        return self.case.sufferers >= max(8, 4 * len(self.case.witness_nodes))
+
     def is_suspicious(self, now: int) -> bool:
         """Strong evidence, for which witnesses have had their time to come and have not."""
         case = self.case

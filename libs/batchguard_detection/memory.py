@@ -16,7 +16,7 @@ NODE_SLOTS = 2048  # more running jobs than this on one node have lost their fin
 LONGEST_RUN = 60 * DAY
 FRESH_RUNS = 48  # of a workload; older ones are thinned in proportion to their age
 WORKLOAD_RUNS = 40_000  # of all workloads together, and 10 more for each node
-REPEATS = 16_384  # finished runs remembered, to know their records if they come again
+REPEATS = 2048  # finished runs remembered, at least, to know their records if they come again
 
 _start, _end = attrgetter("start"), attrgetter("end")
 
@@ -49,20 +49,18 @@ class Node(Struct, array_like=True):
     sampled: int = 0  # when a run last went into its record over days
 
     def trim(self) -> None:
-        """Keep what is running, and the runs that ended last."""
-        ended = sorted([run for run in self.runs if run.fate], key=_end)
-        keep = TROUBLED_NODE_RUNS if self.tallies else NODE_RUNS
-        if len(ended) > keep:
-            if self.tallies:
-                # An unbroken streak keeps its beginning, which says since when to ask witnesses.
-                fate = ended[-1].fate
-                streak = sum(1 for _ in takewhile(lambda run: run.fate == fate, reversed(ended)))
-                ended[:-keep] = ended[-streak:-keep][:4]
-            else:
-                del ended[:-keep]
-            self.runs = ended + [run for run in self.runs if not run.fate][-NODE_SLOTS:]
-            self.runs.sort(key=_start)
-        self.trim_at = len(self.runs) * 3 // 2 + NODE_RUNS
+        """Keep what is running, and the latest of the rest."""
+        runs = self.runs
+        if not self.tallies:
+            runs[:-NODE_RUNS] = [run for run in runs[:-NODE_RUNS] if not run.fate][-NODE_SLOTS:]
+        elif len(runs) > TROUBLED_NODE_RUNS:
+            keep = TROUBLED_NODE_RUNS
+            ended = sorted([run for run in runs if run.fate], key=_end)
+            # An unbroken streak keeps its beginning, which says since when to ask witnesses.
+            streak = list(takewhile(lambda run: run.fate == ended[-1].fate, reversed(ended)))
+            running = [run for run in runs if not run.fate][-NODE_SLOTS:]
+            runs[:] = sorted(streak[keep:][-4:] + ended[-keep:] + running, key=_start)
+        self.trim_at = len(runs) * 3 // 2 + NODE_RUNS
 
 
 class Workload(Struct, array_like=True):
@@ -91,6 +89,7 @@ class Memory(Struct):
     nodes: dict[str, Node] = {}
     workloads: dict[str, Workload] = {}
     attempts: dict[str, Run] = {}  # the latest of each job that runs or has just run, by id
+    ended: list[str] = []  # ids, in the order of their finish records
     polled: int = 0
 
     def start(self, job: Job, start: int) -> Run | None:
@@ -133,6 +132,13 @@ class Memory(Struct):
             self.attempts[job.id] = known
         return run
 
+    def forget_ended(self) -> None:
+        attempts = self.attempts
+        for job_id in self.ended[:-REPEATS]:
+            if job_id in attempts and attempts[job_id].fate:
+                del attempts[job_id]
+        del self.ended[:-REPEATS]
+
     def poll(self, poll: Poll) -> None:
         for job_id in poll.gone:
             if (run := self.attempts.get(job_id)) and run.polled and run.fate == RUNNING:
@@ -143,14 +149,14 @@ class Memory(Struct):
         return len({workload.runs[-1].user for workload in self.workloads.values()})
 
     def sweep(self, now: int) -> None:
-        """Forget old attempts, those whose ends were never told, and workloads long unused."""
-        attempts = self.attempts.values()
-        running = [run for run in attempts if not run.fate]
-        lost = [run for run in running if run.start < now - LONGEST_RUN]
-        for run in lost + running[: -NODE_SLOTS * len(self.nodes)]:
-            run.end, run.fate = run.start, VOID
-        for run in sorted([run for run in attempts if run.fate], key=_end)[:-REPEATS]:
-            del self.attempts[run.id]
+        """Forget the attempts whose ends were never told, and workloads long unused."""
+        unreported = [run for run in self.attempts.values() if not run.reported]
+        surplus = len(unreported) - NODE_SLOTS * len(self.nodes)
+        for number, run in enumerate(unreported):
+            if not run.fate and (number < surplus or run.start < now - LONGEST_RUN):
+                run.end, run.fate = run.start, VOID
+            if run.fate and run.end < now - LATE:
+                del self.attempts[run.id]
         room = WORKLOAD_RUNS + 10 * len(self.nodes)
         by_use = sorted(self.workloads.items(), key=lambda item: -item[1].runs[-1].start)
         for name, workload in by_use:

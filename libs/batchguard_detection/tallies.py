@@ -34,7 +34,7 @@ def habit_of(workload: Workload, run: Run, moment: Moment) -> Habit:
 
 def is_usual(workload: Workload, habit: Habit, run: Run, moment: Moment) -> bool:
     """Whether the symptom shows on so many other nodes that a hearing would be wasted."""
-    if habit.count - habit.surveyed_at_count >= 3:
+    if habit.rate < USUAL and habit.count - habit.surveyed_at_count >= 3:
         _survey(workload, habit, run, moment)
     return habit.rate >= USUAL
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from statistics import fmean
 
 from msgspec import Struct
 
@@ -67,7 +66,8 @@ class Statistics:
 
     def summary(self, drained: Iterable[str] = ()) -> Summary:
         nodes, users = _rows(self._nodes), _rows(self._users)
-        mean_jobs = fmean([row.jobs for row in nodes] or [0])
+        count = len(nodes) or 1
+        mean_jobs = sum(row.jobs for row in nodes) / count
         for row in nodes:
             remarks = {
                 "many jobs": row.jobs > MANY_JOBS * mean_jobs,
@@ -81,8 +81,8 @@ class Statistics:
             first=first,
             last=last,
             mean_jobs=round(mean_jobs, 2),
-            mean_error_rate=round(fmean([row.error_rate for row in nodes] or [0]), 2),
-            mean_run_seconds=int(fmean([row.run_seconds for row in nodes] or [0])),
+            mean_error_rate=round(sum(row.error_rate for row in nodes) / count, 2),
+            mean_run_seconds=sum(row.run_seconds for row in nodes) // count,
             drained=sorted(drained),
             nodes=nodes,
             users=users,

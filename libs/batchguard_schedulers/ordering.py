@@ -8,9 +8,9 @@ from batchguard_events.errors import BatchguardError
 from batchguard_events.jobs import Job
 
 # Events held back for sorting. It is also how far a scan looks ahead for running jobs.
-WINDOW = 70_000
+WINDOW = 60_000
 STEP = 30_000
-BATCH = 5_000
+BATCH = 2_000
 FAR_BEHIND = 86400  # seconds
 
 _time = attrgetter("time")
@@ -53,7 +53,10 @@ def _without_repeats(jobs: list[Job]) -> Iterator[list[Job]]:
         while end < len(jobs) and jobs[end].time == jobs[end - 1].time:
             end += 1
         batch = jobs[begin:end]
-        yield list(dict(zip(map(_identity, batch), batch, strict=True)).values())
+        ended = [job.id for job in batch if job.outcome]
+        if len(set(ended)) < len(ended):
+            batch = list(dict(zip(map(_identity, batch), batch, strict=True)).values())
+        yield batch
         begin = end
 
 
