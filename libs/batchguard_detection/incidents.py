@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from batchguard_detection.cases import Case
-from batchguard_detection.runs import RUNNING, Run
+from batchguard_detection.runs import RUNNING, VOID, Run
 from batchguard_detection.symptoms import CLEAN, HARMED, Gauge, Moment
 from batchguard_detection.witnesses import Elsewhere, Submission
 from batchguard_detection.wording import counted
@@ -14,6 +14,7 @@ from batchguard_events.verdicts import NodeVerdict
 REISSUE = 300  # seconds; less than a verdict takes to go stale
 APPEAL = 1800  # seconds, beyond the victims' horizon, in which the witnesses can still fail
 ALMOST_EVERYWHERE = 0.85
+STILL_FAILING = 600  # seconds
 RECOVERY = 16  # jobs in a row that do well
 SETTLING = 600  # jobs may still start this long after a verdict, before the drain takes hold
 
@@ -80,15 +81,24 @@ class Incident(Struct):
             )
         ]
         # A run that has only just started says nothing, unless it is all that its node has.
-        grown = elsewhere.moment.now - self.gauge.horizon
-        runs = [run for run in runs if run.start >= onset]
+        moment, grown = elsewhere.moment, elsewhere.moment.now - self.gauge.horizon
+        runs = [run for run in dict.fromkeys(runs) if run.start >= onset and run.fate != VOID]
         runs.sort(key=lambda run: (run.fate != RUNNING or run.start < grown, run.start))
-        latest = {run.nodes[0]: run for run in runs}
         harmed = {
-            run.nodes[0]
-            for run, standing in gauge.read(latest.values(), elsewhere.moment)
+            run
+            for run, standing in gauge.read(runs, moment)
             if standing == HARMED and run.fate == gauge.symptom
         }
-        turned = len(harmed.intersection(self.witnesses))
-        everywhere = len(harmed) >= ALMOST_EVERYWHERE * len(latest)
-        return everywhere and turned >= min(2, len(self.witnesses))
+        latest: dict[str, list[bool]] = {}
+        for run in runs:
+            latest.setdefault(run.nodes[0], []).append(run in harmed)
+        failing = {
+            node
+            for node, fates in latest.items()
+            if fates[-1] and sum(fates[-4:]) * 2 >= len(fates[-4:])
+        }
+        return (
+            len(failing) >= max(2, ALMOST_EVERYWHERE * len(latest))
+            and len(failing.intersection(self.witnesses)) >= min(2, len(self.witnesses))
+            and max(run.end for run in harmed) > grown - STILL_FAILING
+        )

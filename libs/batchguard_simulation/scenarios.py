@@ -12,6 +12,14 @@ SITES = {
     "campus": Site(slots=(16,) * 30 + (64,) * 10, users=40, load=0.8, runtime=HOUR, pack=False),
     "fifo": Site(slots=(32,) * 24, users=6, load=1.1, runtime=HOUR, fair_share=False, cycle=5),
 }
+OTHER_SITES = {
+    "tiny": Site(slots=(4,) * 4, users=1, load=1.2, runtime=600),
+    "small": Site(slots=(16,) * 6, users=3, load=1.1, runtime=1200),
+    "htc": Site(slots=(4,) * 60, users=20, load=1.0, runtime=600, cycle=20, broken_share=0.08),
+    "fat": Site(slots=(128,) * 12, users=25, load=0.9, runtime=3 * HOUR, pack=False, cycle=30),
+    "lazy": Site(slots=(24,) * 50, users=30, load=0.5, runtime=HOUR, cycle=15),
+    "mpi": Site(slots=(1,) * 300, users=15, load=1.1, runtime=HOUR, wide_share=0.5, cycle=30),
+}
 HOURS = 18
 ONSET = 12 * HOUR
 
