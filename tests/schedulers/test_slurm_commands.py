@@ -1,6 +1,7 @@
 """What the real Slurm of the testbed tests cannot be made to do."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -120,6 +121,22 @@ def test_polling_a_slurm_that_keeps_no_command_lines():
     [job] = state_of(answering(sacct=sacct)).finished(1798900000, rejections.append)
     assert (job.outcome, job.time, job.cores, job.cpu_seconds) == ("failed", 1798900980, 2, None)
     assert [str(each) for each in rejections] == ["sacct:2: unknown job state 'FOO'"]
+
+
+def test_a_job_whose_start_has_not_reached_accounting_is_not_taken_for_roots():
+    now = int(time.time())
+
+    def stub(raw_id, state, end=now):
+        return f"{raw_id}|root|allocation|{state}|||{end}|{end}|wn03|1|{end}|0:0|1:0|0|0||\n"
+
+    stubs = stub(27, "FAILED") + stub(28, "FAILED") + stub(29, "COMPLETED")
+    site = answering(
+        sacct=stubs + stub(5, "FAILED", now - 100), squeue="27|18_9|ada|sim|batch|10:00|4||\n"
+    )
+    rejections = []
+    [job] = state_of(site).finished(now - 300, rejections.append)
+    assert (job.id, job.user, job.name, job.queue, job.cores) == ("18_9", "ada", "sim", "batch", 4)
+    assert [each.cause for each in rejections] == ["accounting lacks the start of job 5"]
 
 
 def test_accounting_confirms_what_the_controller_has_forgotten():

@@ -37,6 +37,7 @@ _FINISHED = (
 )  # fmt: skip
 _ENDED = "--state=CD,F,OOM,NF,BF,TO,DL,CA,PR,RQ"
 _CLOCK_SLACK = 600
+_STUB_SECONDS = 60  # slurmctld sends the starts every 5
 
 
 class SlurmState(State):
@@ -86,7 +87,7 @@ class SlurmState(State):
         jobs: list[Job] = []
         now = int(time.time())
         attempts = Attempts(self.site.zone, {"latest": now})
-        rows = self._accounting(since)
+        rows = self._without_stubs(self._accounting(since), now, rejected)
         for number, row in enumerate(rows, 1):
             try:
                 jobs += attempts_in(row, attempts, jobs)
@@ -108,6 +109,26 @@ class SlurmState(State):
             if '"SubmitLine"' not in str(error):  # new in Slurm 21.08
                 raise
             return [[*row, ""] for row in sacct(self.site, _FINISHED[:-1], *window)]
+
+    def _without_stubs(
+        self, rows: list[list[str]], now: int, rejected: Rejected
+    ) -> list[list[str]]:
+        """A quick job's end reaches slurmdbd before its start does. Until then, sacct shows it as
+        root's "allocation", in no partition and under its raw id. A later poll has it whole, but
+        a failure cannot wait: the controller says whose it is."""
+        urgent = any(_is_stub(row) and row[3] == "FAILED" for row in rows)
+        listed = squeue(self.site, "AiujPlCn", "--states=F,CG") if urgent else []
+        known = {raw_id: facts for raw_id, *facts in listed}
+        whole = []
+        for number, row in enumerate(rows, 1):
+            if not _is_stub(row):
+                whole.append(row)
+            elif row[3] == "FAILED" and row[0] in known:
+                row[0], row[1], row[2], row[4], row[5], row[9], row[15] = known[row[0]]
+                whole.append(row)
+            elif max(self._times.readings(row[7]), default=now) < now - _STUB_SECONDS:
+                rejected(Rejection("sacct", number, f"accounting lacks the start of job {row[0]}"))
+        return whole
 
     def _show(self, what: str) -> str:
         return self.site.output("scontrol", "--all", "show", what, env=ENV)
@@ -154,6 +175,10 @@ class SlurmState(State):
                 waiting[job.id.partition("_")[0]] -= job.tasks
         for job in cut:
             job.tasks = max(1, waiting.pop(job.id.partition("_")[0], 1))
+
+
+def _is_stub(row: list[str]) -> bool:
+    return row[2] == "allocation" and not row[4] and row[0].isdecimal()
 
 
 def _task_count(tasks: str) -> int:
