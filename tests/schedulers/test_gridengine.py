@@ -42,6 +42,9 @@ def line(
     )
 
 
+FORGED = line(9, host="wn03", status=1)
+
+
 def univa(deleted_by="NONE", command="qsub job.sh"):
     return f":0:0:NONE:{deleted_by}:0:0:login:NONE:{command}"
 
@@ -162,10 +165,18 @@ def test_a_bad_record_is_rejected_and_the_rest_read(bad, cause):
 
 @pytest.mark.parametrize("piece", [1, 100_000])
 def test_a_line_break_in_a_request_blames_no_other_host(piece):
-    forged = line(host="wn03", status=1).partition(":0.0:")[0]
-    jobs, rejections = read(line(1) + line(2, category=f"-l arch=x\n{forged}") + line(3), piece)
+    torn = line(2, category=f"-soft -l arch=x\n{FORGED * 6}y")
+    jobs, rejections = read(line(1) + torn + line(3), piece)
     assert [job.id for job in jobs] == ["1", "3"]
-    assert len(rejections) == 2
+    assert len(rejections) == 8
+
+
+def test_an_imitation_that_borrows_the_real_ending_costs_only_a_few_records():
+    torn = line(2, category=f"-l arch=x\n{FORGED * 3}{FORGED.partition(':0.0:')[0]}")
+    assert [job.id for job in read(torn + line(3, category="-l h_rt=60"))[0]] == ["3"]
+    jobs, _ = read(torn + "".join(map(line, range(100, 130))))
+    assert {job.nodes for job in jobs} == {("wn01",)}
+    assert len(jobs) >= 30 - 2048 // len(FORGED)
 
 
 @pytest.mark.parametrize("piece", [1, 7, 100_000])

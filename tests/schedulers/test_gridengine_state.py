@@ -215,3 +215,16 @@ def test_release_enables_only_our_instances_on_that_host():
     assert host.inspect("wn03").closed
     host.release("wn03", [A, "removed@wn03.example.org", "*"])
     assert host.site.runner.calls[-1] == ["qmod", "-e", A]
+
+
+@pytest.mark.parametrize("states", ["prs", "z"])
+def test_a_job_that_a_request_imitates_is_not_confirmed(states):
+    request = '<soft_request name="arch">x\nall.q:wn03:g:ann:w:+0_71:\nall.q:w:72:</soft_request>'
+    plain = '<hard_request name="h_rt">73</hard_request>'
+    answers = {
+        "qstat -u * -s prs": qstat(""),
+        "qstat -u * -s z": Answer(1, "", "unknown state"),
+        f"qstat -u * -s {states}": qstat("", listed(73, "z", request + plain)),
+    }
+    control = control_of(scripted_site("gridengine", answers))
+    assert control.confirmed("wn03", ["+0_71", "71", "72.4", "73", "74.72"]) == ["73", "74.72"]

@@ -17,6 +17,8 @@ _JSON_RECORD = re.compile(r'^[ \t]*\{(?=.*"job_number" ?:)(?=.*"qname" ?:)', re.
 # What follows the category: iow, pe_taskid, maxvmem, arid and ar_submission_time.
 _TAIL = re.compile(r"[\d.]+:([^:]+):[\d.]+:\d+:\d+\s*")
 _CATEGORY = 39
+_OPTION = re.compile(r"-\w+ ")
+_LONGEST_REQUEST = 2048  # qmaster refuses a longer value
 
 
 class ColonReader(AccountingReader):
@@ -29,12 +31,12 @@ class ColonReader(AccountingReader):
     def record(self, line: str) -> Record:
         field = line.split(":")
         count = len(field)
-        # qsub lets a line break into a resource request, and qmaster writes it as it is.
-        if self.memory.pop("cut", False):
-            raise ValueError("the line continues the resource request of the record before")
+        if "torn" in self.memory and self._continues_request(line, field):
+            raise ValueError("the line continues the resource request of a record before it")
         if count < 43:
-            if count >= _CATEGORY + 1 and "-l " in field[_CATEGORY]:
-                self.memory["cut"] = True
+            # qsub lets a line break into a request, and qmaster writes it as it is.
+            if _has_options(field):
+                self.memory["torn"] = 0
             raise ValueError(f"{count} fields where an accounting record has 43 or more")
         if count in (43, 45):
             category, task, deleted_by = field[_CATEGORY], field[41], ""
@@ -50,6 +52,21 @@ class ColonReader(AccountingReader):
             )  # fmt: skip
         except ValueError:
             raise ValueError("a job number, time, code or usage is not a number") from None
+
+    def _continues_request(self, line: str, field: list[str]) -> bool:
+        """Up to the torn record's own ending. An imitation can borrow that ending, so also no
+        further than a request is long, or than a record with options: a request has no spaces."""
+        passed = self.memory.pop("torn")
+        if _has_options(field):
+            return False
+        is_ending = len(field) < 43 and _TAIL.fullmatch(":".join(field[-5:]))
+        if not is_ending and passed + len(line) < _LONGEST_REQUEST:
+            self.memory["torn"] = passed + len(line) + 1
+        return True
+
+
+def _has_options(field: list[str]) -> bool:
+    return len(field) > _CATEGORY and bool(_OPTION.match(field[_CATEGORY]))
 
 
 def _ending(field: list[str]) -> tuple[str, str, str]:
