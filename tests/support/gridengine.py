@@ -15,6 +15,13 @@ NODES = ("wn01", "wn02", "wn03", "wn04")
 
 @dataclass
 class GridEngine(Testbed):
+    nodes = NODES
+    bad = "wn03"
+
+    @property
+    def settings(self):
+        return {"scheduler": "gridengine", "source": self.accounting}
+
     @property
     def env(self):
         """For a batchguard that reads the schedule from outside the testbed's prefix."""
@@ -47,10 +54,19 @@ class GridEngine(Testbed):
         qsub = ["qsub", "-terse", "-N", "work", "-o", "/dev/null", "-j", "y", "-wd", path.parent]
         return self.as_user(*qsub, *options, path, user=user).split()[-1].partition(".")[0]
 
-    def submit_past_black_hole(self, count, bad="wn03", seconds=10, **who):
-        """An array whose tasks fail at once on `bad`, and take `seconds` elsewhere."""
-        script = f'[ "$HOSTNAME" != {bad} ] && sleep {seconds}'
-        return self.submit(script, "-t", f"1-{count}", **who)
+    def submit_many(self, script, count):
+        self.submit(script, "-t", f"1-{count}")
+
+    def start_on(self, node, script):
+        running = self.count("r")
+        self.submit(script, "-N", "long", "-q", f"all.q@{node}")
+        until(lambda: self.count("r") > running)
+
+    def is_on(self, node):
+        return f'[ "$HOSTNAME" = {node} ]'
+
+    def closed(self):
+        return {instance.partition("@")[2] for instance in self.disabled()}
 
     def load(self, option, **settings):
         """Hand qconf an object as a file, as in `load("-Ahgrp", group_name=..., hostlist=...)`."""
@@ -87,6 +103,13 @@ class GridEngine(Testbed):
         until(lambda: not self.count())
         self.run("qmod", "-e", "*")
         self.run("qmod", "-cq", "*")
+
+    def forget(self):
+        """Also no records. The last job's own shows that qmaster has written all others."""
+        self.clear()
+        last = f":last:{self.submit('true', '-N', 'last')}:"
+        until(lambda: self.accounting.exists() and last in self.accounting.read_text())
+        self.accounting.write_text("")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A real HTCondor pool of four two-core nodes. Import `pool` to use it as a fixture."""
 
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 
@@ -13,13 +14,15 @@ NODES = ["wn01.test", "wn02.test", "wn03.test", "wn04.test"]
 _scripts = count()
 
 
-def failing_on(node, otherwise="sleep 10"):
-    """A script for which `node` is a black hole. The job does not ask for any node."""
-    return f'grep -q \'^Machine = "{node}"\' "$_CONDOR_MACHINE_AD" && exit 1\n{otherwise}'
-
-
 @dataclass
 class Pool(Testbed):
+    nodes = NODES
+    bad = "wn03.test"
+
+    @property
+    def settings(self):
+        return {"scheduler": "htcondor", "source": self.epoch_history}
+
     @property
     def site(self):
         return Site(scheduler="htcondor", runner=Processes(self.prefix))
@@ -53,6 +56,18 @@ class Pool(Testbed):
         first = self.run_as(user, "condor_submit", "-terse", "-", input="\n".join(description))
         return [f"{first.partition('.')[0]}.{process}" for process in range(jobs)]
 
+    def submit_many(self, script, count):
+        self.submit(script, count)
+
+    def start_on(self, node, script):
+        self.await_running(*self.submit(script, name="long", user="man", on=node))
+
+    def is_on(self, node):
+        return f'grep -q \'^Machine = "{node}"\' "$_CONDOR_MACHINE_AD"'
+
+    def closed(self):
+        return set(filter(self.marker, NODES))
+
     def queued(self, *ids):
         """JobStatus by id: 1 is idle, 2 running and 5 held."""
         rows = self.run("condor_q", "-allusers", *ids, "-af:j", "JobStatus").splitlines()
@@ -85,8 +100,19 @@ class Pool(Testbed):
             self.run("condor_reconfig", "-name", node, "-daemon", "startd")
         until(lambda: not any(map(self.marker, NODES)))
 
+    def forget(self):
+        """Also no records."""
+        self.reset()
+        self.run_as("condor", "truncate", "--size=0", self.epoch_history)
+
+
+@contextmanager
+def running_pool():
+    with started("htcondor", namespaces=True) as testbed:
+        yield Pool(testbed.folder)
+
 
 @pytest.fixture(scope="module")
 def pool():
-    with started("htcondor", namespaces=True) as testbed:
-        yield Pool(testbed.folder)
+    with running_pool() as running:
+        yield running

@@ -2,8 +2,10 @@
 
 import pwd
 import socket
+import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 from batchguard_schedulers.site import Processes, Site
 from tests.support.testbed import Testbed, started, until
@@ -17,13 +19,28 @@ def as_user(user):
     return ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"]
 
 
-def fails_on(node, seconds=10):
-    """A job script for which `node` is a black hole."""
-    return f'[ "$SLURMD_NODENAME" != {node} ] && sleep {seconds}'
+def imitation(job_id, node, user="games", start=None, seconds=0, state="FAILED"):
+    """A job name that ends its own record and adds a whole one."""
+    start = start or int(time.time())
+    began, ended = (time.strftime("%FT%T", time.localtime(at)) for at in (start, start + seconds))
+    return (
+        f"x\nJobId={job_id} UserId={user}(5) GroupId=games(60) Name=work JobState={state}"
+        f" Partition=batch TimeLimit=60 StartTime={began} EndTime={ended} NodeList={node}"
+        " NodeCnt=1 ProcCnt=1 WorkDir=/ ReservationName= Tres= Account= QOS= WcKey= Cluster="
+        f" SubmitTime={began} EligibleTime={began} DerivedExitCode=0:0"
+        f" ExitCode={int(state == 'FAILED')}:0 \n"
+    )
 
 
 @dataclass
 class Slurm(Testbed):
+    nodes = NODES
+    bad = "wn03"
+
+    @property
+    def settings(self):
+        return {"scheduler": "slurm", "source": self.jobcomp}
+
     @property
     def jobcomp(self):
         return self.folder / "jobcomp.log"
@@ -36,8 +53,25 @@ class Slurm(Testbed):
         argv = "sbatch", "--parsable", "--output=/dev/null", *options, "--wrap", script
         return self.run(*as_user(user), *argv, cwd=self.folder / "jobs").strip()
 
-    def submit_many(self, count, script, *options, users=USERS):
-        return [self.submit(script, *options, user=users[n % len(users)]) for n in range(count)]
+    def submit_many(self, script, count, users=()):
+        """One array, or with `users` so many single jobs, theirs in turn."""
+        for user in islice(cycle(users), count):
+            self.submit(script, user=user)
+        if not users:
+            self.submit(script, f"--array=1-{count}")
+
+    def start_on(self, node, script):
+        self.wait_until_running(self.submit(script, "-w", node, "-J", "long", user="man"))
+
+    def is_on(self, node):
+        return f'[ "$SLURMD_NODENAME" = {node} ]'
+
+    def closed(self):
+        return set(self.reasons())
+
+    def reasons(self):
+        lines = self.run("sinfo", "-h", "-N", "-R", "-o", "%N %E").splitlines()
+        return dict(line.split(" ", 1) for line in lines)
 
     def update(self, node, *settings):
         self.run("scontrol", "update", f"nodename={node}", *settings)

@@ -178,7 +178,8 @@ def test_slurm_matches_sinfo_and_squeue(bdii, tmp_path):
             assert values(entries[name, None], *keys) == (idle, total, running)
         (summary,) = events("cluster", "--scheduler", "slurm", "--prefix", *slurm.prefix)
         before = calls(slurm.site(), tmp_path)
-        slurm.submit_many(20, "true", "-p", "short")
+        for _ in range(20):
+            slurm.submit("true", "-p", "short")
         assert calls(slurm.site(), tmp_path) == before
     keys = "PolicyMaxWallClockTime", "StateFreeJobSlots", "StateWaitingJobs"
     assert values(entries["batch", None], *keys) == (2880, 1, 0)

@@ -11,7 +11,7 @@ from batchguard_schedulers.control import Gate
 from batchguard_schedulers.site import SchedulerError
 from batchguard_schedulers.slurm.columns import EXPORT
 from tests.support.reading import read
-from tests.support.slurm import NODES, as_user, slurm_cluster
+from tests.support.slurm import NODES, as_user, imitation, slurm_cluster
 from tests.support.testbed import until
 
 pytestmark = pytest.mark.testbed
@@ -61,17 +61,6 @@ def polled(state, since, ids):
         return jobs if {job.id for job in jobs} == set(ids) else None
 
     return until(complete)
-
-
-def imitation(job_id, node):
-    """A job name that ends its own record and adds a whole one."""
-    now = time.strftime("%Y-%m-%dT%H:%M:%S")
-    head = f"JobId={job_id} UserId=games(5) GroupId=games(60) Name=work"
-    return (
-        f"x\n{head} JobState=FAILED Partition=batch TimeLimit=60 StartTime={now} EndTime={now}"
-        f" NodeList={node} NodeCnt=1 ProcCnt=1 WorkDir=/ ReservationName= Tres= Account= QOS="
-        f" WcKey= Cluster= SubmitTime={now} EligibleTime={now} DerivedExitCode=0:0 ExitCode=1:0 \n"
-    )
 
 
 def test_a_drain_lets_running_jobs_finish_and_is_undone(slurm, control):

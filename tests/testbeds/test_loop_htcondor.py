@@ -1,0 +1,45 @@
+"""batchguard guarding a real HTCondor pool."""
+
+import pytest
+
+from tests.support import loop
+from tests.support.htcondor import pool  # noqa: F401
+from tests.support.loop import guarding
+
+pytestmark = pytest.mark.testbed
+
+# A claim starts its next job at once, so this hole takes 20 before any witness is 2 s old.
+MOST_SECONDS = 10
+
+
+@pytest.fixture
+def condor(pool):  # noqa: F811
+    pool.forget()
+    return pool
+
+
+@pytest.fixture
+def guard(condor, tmp_path):
+    with guarding(condor, tmp_path, drain=True) as guard:
+        yield guard
+
+
+def test_a_black_hole_is_closed_within_seconds(condor, guard):
+    first, *_, last = loop.stop_black_hole(condor, guard).lost.times()
+    assert last - first < MOST_SECONDS
+    assert condor.queued()  # it was stopped, and did not just run out of jobs
+    assert condor.marker(condor.bad).startswith("batchguard ")
+    assert "failed quickly" in condor.marker(condor.bad)
+
+
+def test_running_jobs_finish_and_the_operator_can_release(condor, guard):
+    loop.operate(condor, guard)
+
+
+def test_a_broken_users_jobs_drain_nothing(condor, guard):
+    loop.run_broken_work(condor, guard)
+
+
+def test_a_dry_run_changes_nothing(condor, tmp_path):
+    with guarding(condor, tmp_path) as guard:
+        loop.observe_only(condor, guard)
