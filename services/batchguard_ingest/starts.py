@@ -18,6 +18,7 @@ from batchguard_schedulers.state import State, UnsupportedError
 
 HURRIED_EVERY = 2
 HURRIED_FOR = 45  # witnesses must be seen to outlive the victims
+EAGER_FOR = 10  # the start of a hurry, when every second counts
 QUICK = 120
 QUICK_SUCCESSES = 4  # on one node between two polls, it may be ending jobs silently
 RACING = 900  # a job that ended longer ago is in no list of running jobs
@@ -34,7 +35,7 @@ class Starts:
         self.error = ""
         self.answered = 0.0  # when the answer that waits to be published came
         self._answer: tuple[int, list[Job]] | None = None
-        self._hurried_until = 0.0
+        self._hurried_until = self._eager_until = 0.0
         self._hurry = asyncio.Event()
         self._quick_successes = Counter[tuple[str, ...]]()
         self._stale_ends: list[str] = []
@@ -57,6 +58,8 @@ class Starts:
             if job.outcome in ("failed", "node-failed") or (
                 job.outcome == "ok" and self._quick_successes[job.nodes] >= QUICK_SUCCESSES
             ):
+                if now > self._hurried_until:
+                    self._eager_until = now + EAGER_FOR
                 self._hurried_until = now + HURRIED_FOR
                 self._hurry.set()
 
@@ -101,8 +104,13 @@ class Starts:
         self._quick_successes.clear()
 
     async def _pause(self, took: float) -> None:
-        usual = self.cluster.poll_seconds
-        soonest = min(usual, max(HURRIED_EVERY, 4 * took))  # spare a scheduler that is slow
+        usual, now = self.cluster.poll_seconds, time.time()
+        rest = 4 * took  # spare a scheduler that is slow
+        if now < self._eager_until:
+            rest += 1.01 - (now + rest) % 1  # a poll proves whole seconds: ask as the next begins
+        else:
+            rest = max(HURRIED_EVERY, rest)
+        soonest = min(usual, rest)
         await asyncio.sleep(soonest)
         self._hurry.clear()
         if time.time() > self._hurried_until:

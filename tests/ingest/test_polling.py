@@ -109,6 +109,7 @@ async def test_a_failed_poll_proves_nothing(broker, bus, scheduler):
 
 async def test_quick_failures_hurry_the_polls_and_a_poll_waits_for_the_log(scheduler, monkeypatch):
     monkeypatch.setattr(starts, "HURRIED_EVERY", 0.02)
+    monkeypatch.setattr(starts, "EAGER_FOR", 0)
     poller = starts.Starts("main", Cluster(scheduler="slurm", source="poll"), Progress())
     task = asyncio.create_task(poller.keep_polling())
     await asyncio.sleep(0.2)
@@ -119,6 +120,15 @@ async def test_quick_failures_hurry_the_polls_and_a_poll_waits_for_the_log(sched
     assert poll.time <= poller.answered
     poller.saw([ended("1", "failed")])
     await eventually(lambda: scheduler.polls > 3, 5)
+    task.cancel()
+
+
+async def test_the_first_quick_failures_bring_a_poll_every_second(scheduler, monkeypatch):
+    monkeypatch.setattr(starts, "HURRIED_EVERY", 30)
+    poller = starts.Starts("main", Cluster(scheduler="slurm", source="poll"), Progress())
+    poller.saw([ended("1", "failed")])
+    task = asyncio.create_task(poller.keep_polling())
+    await eventually(lambda: scheduler.polls >= 3, 8)
     task.cancel()
 
 
