@@ -66,7 +66,7 @@ class Process:
         self.stop = asyncio.Event()
         self.contexts: list[Context] = []
         self._report_asked = asyncio.Event()
-        gc.set_threshold(100_000)  # jobs hold no cycles, and there are very many
+        gc.set_threshold(10_000)  # a batch of jobs is many objects, and holds no cycles
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self.stop.set)
         loop.add_signal_handler(signal.SIGINT, self.stop.set)

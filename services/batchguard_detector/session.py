@@ -3,7 +3,10 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeVar
 
 import structlog
 from prometheus_client import Counter, Histogram
@@ -39,6 +42,14 @@ SNAPSHOTS = Histogram(
 )
 log = structlog.get_logger()
 
+T = TypeVar("T")
+_THREAD = ThreadPoolExecutor(1)  # more would be no quicker, and each would keep a heap of its own
+
+
+async def _aside(work: Callable[..., T], *args: object) -> T:
+    """In the event loop, a backlog would hold up our lease's beat, and we would be replaced."""
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, work, *args)
+
 
 class Session:
     def __init__(self, bus: Bus, cluster: str, settings: Settings) -> None:
@@ -69,7 +80,7 @@ class Session:
         try:
             if checkpoint.snapshot:
                 data = await self._snapshots.read(checkpoint.snapshot)
-                self.detector = Detector.restore(self.cluster, self.settings, data)
+                self.detector = await _aside(Detector.restore, self.cluster, self.settings, data)
                 self.sequence = checkpoint.snapshot_at
         except (DamagedError, *UNDECODABLE) as error:
             log.error("replaying all stored jobs", cause=str(error))
@@ -107,7 +118,11 @@ class Session:
         lag = LAG.labels(JOBS.kind, f"detector-{self.cluster}")
         try:
             async with Cursor(self.bus, JOBS, self.cluster, self.sequence) as cursor:
+                began: float | None = time.monotonic()
                 while True:
+                    if began and await cursor.at_end():
+                        log.info("caught up", seconds=round(time.monotonic() - began, 1))
+                        began = None
                     events = await cursor.next()
                     lag.set(cursor.pending)
                     if events is not None:
@@ -122,7 +137,7 @@ class Session:
         began = time.perf_counter()
         self._replay_releases(sequence - 1)
         try:
-            conclusions = self.detector.observe(map(from_event, events))
+            conclusions = await _aside(self.detector.observe, map(from_event, events))
         except Exception:  # it would fail again on every replay, and block all that follows
             log.exception("passing over a batch of jobs", sequence=sequence)
             UNREADABLE.labels(JOBS.kind).inc()
@@ -196,7 +211,7 @@ class Session:
                 if not self._replay_seconds and not checkpoint.releases:
                     continue
                 began = time.perf_counter()
-                data = self.detector.snapshot()
+                data = await _aside(self.detector.snapshot)
                 SNAPSHOTS.observe(took := time.perf_counter() - began)
                 self._replay_seconds, self._replay_limit = 0, max(REPLAY_SECONDS, 20 * took)
                 sequence, included = self.sequence, len(checkpoint.releases)
