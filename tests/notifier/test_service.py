@@ -13,6 +13,7 @@ from batchguard_events.actions import Switch
 from batchguard_events.base import utc
 from batchguard_events.errors import BatchguardError
 from batchguard_notifier.service import serve
+from batchguard_runtime.layout import VERDICTS, bucket_stream
 from tests.notifier.findings import action, notice, verdict
 from tests.support.broker import eventually, serving
 from tests.support.smtp import Smtp
@@ -174,3 +175,15 @@ async def test_a_bad_route_stops_the_start(broker, route, complaint):
         async with notifier(broker, {"ops": route}):
             pass
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("lost", [VERDICTS.name, bucket_stream("notifier")])
+async def test_alerts_go_on_when_a_stream_is_deleted(broker, smtp, lost):
+    async with notifier(broker, {"ops": {"url": smtp.url}}) as context:
+        await publish(context, verdict("wn01", "suspect"), verdict("wn02", "suspect"))
+        await eventually(lambda: smtp.mails)
+        settings = (await context.bus.js.stream_info(lost)).config
+        await context.bus.js.delete_stream(lost)
+        await context.bus.js.add_stream(settings)
+        await publish(context, verdict("wn77", "suspect"))
+        await eventually(lambda: [mail for mail in smtp.mails if "wn77" in mail.text])

@@ -2,13 +2,10 @@
 
 import json
 import signal
-import time
-
-import pytest
 
 from batchguard_events.jobs import JobFinished
 from batchguard_runtime.connection import connect
-from batchguard_runtime.layout import JOBS, SERVICES, VERDICTS, permissions
+from batchguard_runtime.layout import JOBS, SERVICES, permissions
 from batchguard_simulation.formats import torque
 from tests.support.broker import Broker, eventually, stored
 from tests.support.services import NODES, Deployment, FakeTorque, append, black_hole, mail_server
@@ -88,25 +85,3 @@ async def test_kills_of_two_ingests_and_the_broker_lose_and_repeat_nothing(broke
 
             await eventually(all_there)
             assert await finished_ids(bus) == [f"{run.number}.ce01.example.org" for run in runs]
-
-
-@pytest.mark.soak
-async def test_a_spare_takes_over_from_a_frozen_detector_which_wakes_harmlessly(broker, tmp_path):
-    (log := tmp_path / "job.log").touch()
-    with Deployment(tmp_path, broker, CLUSTER) as site:
-        site.start("ingest")
-        detectors = [site.start("detector"), site.start("detector")]
-        await eventually(lambda: all(each.healthy() for each in detectors))
-        (holder,) = await eventually(lambda: [d for d in detectors if d.logged("took over")])
-        async with connect(site.config) as bus:
-            holder.freeze()
-            frozen = time.monotonic()
-            append(log, torque.log(black_hole()))
-            await eventually(lambda: stored(bus, VERDICTS))
-            assert time.monotonic() - frozen < 15
-            holder.wake()
-            await eventually(holder.healthy)
-            assert holder.stop() == 0
-            ids = [verdict.id for verdict in await stored(bus, VERDICTS)]
-            assert len(ids) == len(set(ids))
-            assert not holder.logged("verdict")

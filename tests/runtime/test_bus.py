@@ -129,3 +129,29 @@ async def test_names_are_shared_out_and_handed_back(broker):
             await eventually(lambda: len(held(one)) == len(held(two)) == 2)
             assert held(one) | held(two) == set("abcd")
         await eventually(lambda: len(held(one)) == 4, timeout=5)
+
+
+async def test_a_backlog_comes_in_few_requests_and_in_order(broker, bus):
+    events, seen = [notice(str(number)) for number in range(450)], []
+    for event in events:
+        await bus.publish(event)
+    sent = bus.client.stats["out_msgs"]
+    assert await stored(bus, NOTICES) == events
+    assert bus.client.stats["out_msgs"] - sent < 20
+
+    async def serve(context):
+        async for delivery in deliveries(context, NOTICES, "shared"):
+            seen.append(delivery.event)
+            await delivery.ack()
+
+    async with serving(serve, broker.config(), "notifier") as context:
+        await eventually(lambda: len(seen) == len(events))
+        assert context.bus.client.stats["out_msgs"] < len(events) + 30  # the acknowledgements
+    assert seen == events
+
+
+async def test_a_connection_that_is_closed_for_good_is_not_waited_for(broker):
+    async with connect(broker.config(), "detector") as bus:
+        await bus.client.close()
+        with pytest.raises(BrokerError, match="closed the connection"):
+            await bus.publish(notice("a"))

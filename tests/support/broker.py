@@ -20,10 +20,21 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from batchguard_runtime import private
 from batchguard_runtime.config import Config
 from batchguard_runtime.connection import connect
-from batchguard_runtime.private import free_port, server_program
+from batchguard_runtime.private import server_program
 from batchguard_runtime.service import Context
+
+_given = set()
+
+
+def free_port():
+    """Never the same one twice: a port looks free while its server is down, or yet to start."""
+    while (port := private.free_port()) in _given:
+        pass
+    _given.add(port)
+    return port
 
 
 class Broker:

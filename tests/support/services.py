@@ -19,9 +19,9 @@ from aiosmtpd.controller import Controller
 from prometheus_client.parser import text_string_to_metric_families
 
 from batchguard_runtime.config import load
-from batchguard_runtime.private import free_port, server_program
+from batchguard_runtime.private import server_program
 from batchguard_simulation.model import Run
-from tests.support.broker import BrokerCluster
+from tests.support.broker import BrokerCluster, free_port
 from tests.support.command import BATCHGUARD
 
 
@@ -40,11 +40,14 @@ class Service:
 
     def get(self, path):
         """None until it listens."""
-        assert self.process.poll() is None, self.stderr.read_text()
+        assert self.process.poll() is None, self.last_words()
         try:
             return httpx.get(f"http://127.0.0.1:{self.port}{path}", trust_env=False, verify=False)
         except httpx.TransportError:
             return None
+
+    def last_words(self):
+        return self.stderr.read_text()[-2000:] if self.stderr.is_file() else ""
 
     def healthy(self):
         return (answer := self.get("/health")) is not None and answer.status_code == 200
