@@ -38,6 +38,7 @@ class Case(Struct):
     share: float  # of its jobs that the node is accused of harming
     score: float = 0  # log odds that the node is at fault
     score_unaided: float = 0  # the same, had nothing else broken at that time
+    against_chance: float = 0  # the same, against bad luck alone
     witnesses: list[Run] = []  # did well elsewhere while the victims were starting here
     vouched: int = 0  # victims whose own submission has such a witness
     sufferers: int = 0  # other nodes on which the work only failed meanwhile
@@ -137,6 +138,10 @@ def _conclude(case: Case, groups: list[_Group], other_clean: int, now: int) -> C
         scores.append(score)
         early.append(min(score, _score(case, group, _until(group.victims, last_good))))
     in_favour = odds.log_odds(0, other_clean, odds.UNINFORMED, case.share)
+    case.against_chance = in_favour + sum(
+        odds.against_chance(len(group.victims), group.clean, group.rates, case.share)
+        for group in groups
+    )
     case.score_unaided = _combined(groups, scores) + in_favour
     case.score = min(case.score_unaided, bar + _combined(groups, early) + in_favour)
     return case

@@ -1,5 +1,7 @@
 """Log time, which one record with an absurd time cannot move."""
 
+from math import exp
+
 from msgspec import Struct
 
 from batchguard_detection.runs import Run
@@ -11,6 +13,12 @@ STEP = 60  # seconds that one record can move the clock without a second one agr
 class Clock(Struct):
     now: int = 0
     previous: int = 0  # the time of the last record
+    pace: float = 0.0  # about how many jobs have finished in the last day
+    counted: int = 0
+
+    def count(self, jobs: int) -> None:
+        self.pace = self.pace * exp(-abs(self.now - self.counted) / DAY) + jobs
+        self.counted = self.now
 
     def advance(self, time: int) -> None:
         previous, self.previous = self.previous, time

@@ -33,10 +33,13 @@ class Court:
     def hear(self, name: str, symptom: int, moment: Moment) -> Finding | None:
         node = self.memory.nodes[name]
         peers = len(self.memory.nodes) - len(self.convicted) - 1
-        finding = Hearing(node, self._elsewhere(name, moment), self.settings, peers).best(symptom)
+        elsewhere, pace = self._elsewhere(name, moment), self.known.clock.pace
+        finding = Hearing(node, elsewhere, self.settings, peers, pace).best(symptom)
         self.known.hearings.pop((name, symptom), None)
         if finding:
             self._rule(name, symptom, finding, moment)
+        else:
+            tallies.heard(node, symptom, in_vain=False)
         return finding
 
     def _rule(self, name: str, symptom: int, finding: Finding, moment: Moment) -> None:
@@ -46,9 +49,9 @@ class Court:
         if finding.proven:
             return
         pause = case.gauge.horizon // 8 + 1
-        if finding.is_hopeless:
-            tallies.dismiss(self.memory.nodes[name], symptom)
-        elif case.awaited:
+        if not tallies.heard(self.memory.nodes[name], symptom, finding.is_hopeless):
+            return
+        if case.awaited:
             self.book(name, symptom, max(min(case.awaited) + case.gauge.horizon + 1, now + pause))
         elif moment.polled and now <= case.victims[-1].end + case.gauge.horizon + STEP:
             self.book(name, symptom, now + pause)  # the next poll may show witnesses

@@ -14,6 +14,7 @@ from batchguard_events.jobs import Observation, Poll
 __all__ = ["Conclusion", "Detector"]
 
 SWEEP_EVERY = 16 * REPEATS  # finished jobs
+MOST_ACCUSED = 8  # nodes of one job
 
 
 class Detector:
@@ -83,6 +84,7 @@ class Detector:
 
     def _tidy(self) -> None:
         self._memory.forget_ended()
+        self._clock.count(REPEATS)
         if not self._known.finished % SWEEP_EVERY:
             self._memory.sweep(self._clock.now)
 
@@ -92,15 +94,17 @@ class Detector:
             return
         moment = self._moment(run)
         habit = tallies.habit_of(workload, run, moment)
-        for name in run.nodes:
-            node = self._memory.nodes[name]
-            if tallies.charge(node, run, habit.rate):
-                if tallies.is_usual(workload, habit, run, moment):
-                    tallies.dismiss(node, run.fate)
-                elif run.end > moment.now:  # the clock has yet to believe this record
-                    court.book(name, run.fate, run.end)
-                elif (finding := court.hear(name, run.fate, moment)) and finding.blames_the_work:
-                    habit.rate, habit.surveyed_at_count = tallies.USUAL, habit.count
+        nodes = self._memory.nodes
+        due = [name for name in run.nodes if tallies.charge(nodes[name], run, habit.rate)]
+        if len(due) > MOST_ACCUSED:  # only a node that stands clear of the rest can be convicted
+            due = sorted(due, key=lambda name: -nodes[name].tallies[run.fate].total)[:1]
+        for name in due:
+            if tallies.is_usual(workload, habit, run, moment):
+                tallies.heard(nodes[name], run.fate, in_vain=True)
+            elif run.end > moment.now:  # the clock has yet to believe this record
+                court.book(name, run.fate, run.end)
+            elif (finding := court.hear(name, run.fate, moment)) and finding.blames_the_work:
+                habit.rate, habit.surveyed_at_count = tallies.USUAL, habit.count
         if run.fate == DIED:
             just_surveyed = habit.surveyed_at_count == habit.count
             court.look_for_outbreak(run, moment, just_surveyed and habit.rate > 0.5)

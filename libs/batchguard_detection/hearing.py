@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from math import log
 from operator import attrgetter
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from batchguard_detection import odds
 from batchguard_detection.cases import Case, waves, weigh, weigh_launch_failures
 from batchguard_detection.clock import DAY
+from batchguard_detection.companions import own_victims
 from batchguard_detection.memory import Node
 from batchguard_detection.runs import DIED, HUNG, IDLE, QUICK, RUNNING, Run
 from batchguard_detection.settings import Settings
@@ -24,8 +26,10 @@ EXTRA_FLAKY = 2.5
 EXTRA_ONE_ACCOUNT = 3.0
 CLEAN_RUN_COSTS = {odds.SURE: 2.5, odds.FLAKY: 0.4}  # in victims, when looking for the onset
 SUSPECT_VICTIMS = 12
+SLOW_PACE = 400  # jobs a day
 RELAPSE = 3.0
-LEAD = 2  # victims by which a node must stand clear of another that shared its jobs
+MOST_SUBMISSIONS = 6  # in one case
+FLAKY_VISIBLE_BELOW = 0.25  # of the work's own symptom rate
 OLDEST_VICTIM = 7 * DAY
 
 
@@ -42,6 +46,16 @@ def since_onset(victims: list[Run], clean: list[Run], share: float) -> list[Run]
         if merit > best:
             best, onset = merit, at
     return victims[onset:] if best >= 3 else []
+
+
+def latest_submissions(victims: list[Run]) -> list[Run]:
+    """Older ones would add to the cost of a case, and hardly to its strength."""
+    seen = set()
+    for at in reversed(range(len(victims))):
+        seen.add((victims[at].work, victims[at].submitted // 3600))
+        if len(seen) > MOST_SUBMISSIONS:
+            return victims[at + 1 :]
+    return victims
 
 
 class Finding(Struct):
@@ -74,7 +88,9 @@ class Finding(Struct):
 
 
 class Hearing:
-    def __init__(self, node: Node, elsewhere: Elsewhere, settings: Settings, peers: int) -> None:
+    def __init__(
+        self, node: Node, elsewhere: Elsewhere, settings: Settings, peers: int, pace: float
+    ) -> None:
         self.node = node
         self.elsewhere = elsewhere
         self.moment = elsewhere.moment
@@ -83,6 +99,8 @@ class Hearing:
         self.min_victims = settings.min_victims
         self.min_witnesses = max(1, min(settings.min_witnesses, peers))
         self.peers = peers
+        # The more jobs a cluster runs, the longer the runs of bad luck that it sees.
+        self.luck = log(max(1, pace / SLOW_PACE))
         self._weighed: set[tuple[Run, int, int, float]] = set()
         if node.on_probation:
             self.threshold -= RELAPSE
@@ -129,20 +147,24 @@ class Hearing:
             clean = self._clean(runs, replace(gauge, at_risk_only=at_risk_only))
             onward = since_onset(victims, clean, odds.SURE)
             if len(onward) >= self.min_victims:
-                for case in self._case(self._own(onward), runs, at_risk_only, odds.SURE):
+                for case in self._case(onward, runs, at_risk_only, odds.SURE):
                     yield self._judge(weigh(case, self.elsewhere), extra)
                     blamed = [run for run in case.victims if run.node_failed]
                     if len(blamed) >= self.min_victims and len({run.user for run in blamed}) > 1:
                         case = Case(blamed, case.clean, Gauge.of(blamed), odds.SURE)
                         yield self._judge(weigh_launch_failures(case, self.elsewhere), extra)
+            tally = self.node.tallies.get(gauge.symptom)
+            if tally and tally.rate > FLAKY_VISIBLE_BELOW:
+                continue
             longer = since_onset(victims, clean, odds.FLAKY)
             if len(longer) > max(len(onward), self.min_victims + 1):
-                for case in self._case(self._own(longer), runs, at_risk_only, odds.FLAKY):
+                for case in self._case(longer, runs, at_risk_only, odds.FLAKY):
                     yield self._judge(weigh(case, self.elsewhere), extra + EXTRA_FLAKY)
 
     def _case(
         self, victims: list[Run], runs: list[Run], at_risk_only: bool, share: float
     ) -> Iterator[Case]:
+        victims = own_victims(latest_submissions(victims), self.elsewhere)
         if len(victims) < self.min_victims:
             return
         gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
@@ -172,38 +194,7 @@ class Hearing:
         proven = not doubtful and (
             case.score >= asked
             and len(case.witness_nodes) >= self.min_witnesses
+            and case.against_chance >= asked + self.luck
             and case.vouched >= self.min_victims - 1
         )
         return Finding(case, case.score - asked, case.score_unaided - asked, proven)
-
-    def _own(self, victims: list[Run]) -> list[Run]:
-        """The victims that no other node of a multi-node job explains as well."""
-        accused, cleared = self.elsewhere.accused, dict[tuple[str, int], bool]()
-        if len(victims) < self.min_victims or all(len(run.nodes) == 1 for run in victims):
-            return victims
-        streak = self._streak(self.node, victims[0].fate)
-
-        def is_clear_of(name: str, victim: Run) -> bool:
-            if name in self.elsewhere.convicted:
-                return False
-            if (name, victim.fate) not in cleared:
-                other = self._streak(self.elsewhere.memory.nodes[name], victim.fate)
-                cleared[name, victim.fate] = other + LEAD <= streak
-            return cleared[name, victim.fate]
-
-        return [
-            run
-            for run in victims
-            if all(name == accused or is_clear_of(name, run) for name in run.nodes)
-        ]
-
-    def _streak(self, node: Node, symptom: int) -> int:
-        """A node's victims, less three for each run that has done well there since."""
-        victims = [run for run in node.runs if run.fate == symptom]
-        if not victims:
-            return 0
-        readings = Gauge.of(victims[-4:]).read(node.runs, self.moment, here=True)
-        streak = 0
-        for _, standing in sorted((run.start, standing) for run, standing in readings):
-            streak = max(0, streak + (-3 if standing == CLEAN else 1))
-        return streak

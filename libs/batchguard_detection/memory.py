@@ -1,5 +1,6 @@
 """The recent runs of each node and each workload, within bounds."""
 
+from collections import Counter
 from itertools import takewhile
 from operator import attrgetter
 
@@ -24,10 +25,12 @@ _start, _end = attrgetter("start"), attrgetter("end")
 class Tally(Struct, array_like=True, gc=False):
     """How far a node's symptoms of one kind outrun what its workloads usually show."""
 
+    bar: float  # for the next hearing
     total: float = 0.0
     user: str = ""  # whose jobs suffer most
     of_user: float = 0.0
-    dismissals: int = 0
+    rate: float = 0.0  # of the workload that showed it last
+    hearings: int = 0
 
 
 class Habit(Struct, array_like=True, gc=False):
@@ -74,10 +77,14 @@ class Workload(Struct, array_like=True):
     def trim(self) -> None:
         runs, count = self.runs, self.count
         # A node that swallows the queue must not push the witnesses out.
-        short: dict[str, list[Run]] = {}
-        for run in [run for run in runs if run.fate > WELL and run.end - run.start <= LATE]:
-            short.setdefault(run.nodes[0], []).append(run)
-        if surplus := {run for of_node in short.values() for run in of_node[:-4]}:
+        short = [run for run in runs if run.fate > WELL and run.end - run.start <= LATE]
+        if len(short) > FRESH_RUNS // 2:
+            total = Counter([run.nodes[0] for run in runs])
+            by_node: dict[str, list[Run]] = {}
+            for run in short:
+                by_node.setdefault(run.nodes[0], []).append(run)
+            floods = [own for name, own in by_node.items() if len(own) > 0.8 * total[name]]
+            surplus = {run for flood in floods for run in flood[:-4]}
             runs = [run for run in runs if run not in surplus]
         older = runs[:-FRESH_RUNS]
         self.runs = [r for r in older if count - r.serial < FRESH_RUNS * (r.serial & -r.serial)]
@@ -100,7 +107,7 @@ class Memory(Struct):
         work = workload_of(user, job.queue, job.name)
         workload = self.workloads.get(work) or self.workloads.setdefault(work, Workload())
         serial = workload.count = workload.count + 1
-        run = Run(job_id, user, work, nodes, job.submitted or start, start, serial, job.polled)
+        run = Run(job_id, user, work, nodes, job.submitted or 0, start, serial, job.polled)
         self.attempts[job_id] = run
         workload.runs.append(run)
         if serial >= workload.trim_at:

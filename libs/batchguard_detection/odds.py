@@ -62,6 +62,13 @@ def log_odds(harmed: float, clean: float, rates: Belief, share: float) -> float:
     return log(by_node / by_work)
 
 
+def against_chance(harmed: float, clean: float, rates: Belief, share: float) -> float:
+    """The log odds against mere bad luck, at the rate that the work has if it is not broken."""
+    usual = list(zip(RATES[:-2], rates, strict=False))
+    rate = sum(rate * weight for (rate, _), weight in usual) / (sum(rates[:-2]) or 1) or 0.3
+    return harmed * log(share / rate) + clean * log((1 - share) / (1 - rate))
+
+
 def _one_voice(harmed: int, clean: int) -> tuple[float, float]:
     """A node's vote, scaled so that a busy node cannot outvote the others."""
     if not harmed:

@@ -25,6 +25,7 @@ class Outbreaks(Struct):
     # When each outbreak that has been announced was last seen to go on.
     workloads: dict[str, int] = {}
     cluster: int = 0
+    alone: dict[str, int] = {}  # users whose work failed while nothing else started
     looked: int = 0  # at the whole cluster
     # The cluster's latest failures: how many jobs had finished by each.
     burst: list[int] = []
@@ -60,17 +61,15 @@ class Outbreaks(Struct):
         failing = sum(_nodes_failing(own, run, elsewhere, 1) > 0 for own in by_user.values())
         if failing < max(USERS, ALMOST_EVERYWHERE * len(by_user) - 1):
             return None
-        known, self.cluster = self.cluster_fails(now), now
-        reason = (
-            "The jobs of several users are failing on nearly every node that starts them."
-            " The fault is cluster-wide, so no node is blamed."
-        )
-        return None if known else Notice(cluster, "cluster-failure", utc(now), reason)
+        return self._cluster_failure(cluster, now)
 
     def look_at_workload(self, cluster: str, run: Run, elsewhere: Elsewhere) -> Notice | None:
         """A notice, if the run's workload has begun to fail wherever it starts."""
         now = elsewhere.moment.now
-        if self.cluster_fails(now) or now - self.workloads.get(run.work, 0) < RECENT:
+        if (
+            self.cluster_fails(now + CLUSTER_CALM // 2)
+            or now - self.workloads.get(run.work, 0) < RECENT
+        ):
             return None
         runs = [each for each in elsewhere.of_workload(run.work) if each.start > run.start - RECENT]
         deaths = sorted(each.start for each in runs if each.fate == DIED)[-4 * FAILURES :]
@@ -82,10 +81,24 @@ class Outbreaks(Struct):
         meanwhile = elsewhere.of_any_work(deaths[-FAILURES])
         others = [each for each in meanwhile if each.work != run.work]
         if any(standing == CLEAN for _, standing in _gauge(run).read(others, elsewhere.moment)):
+            self.alone = {}
             return self.broken(cluster, run.work, nodes, now, "Other work runs normally")
-        if not others and elsewhere.memory.workloads[run.work].habits[DIED].count >= ALONE:
-            return self.broken(cluster, run.work, nodes, now, "Nothing else has started meanwhile")
-        return None
+        if others or elsewhere.memory.workloads[run.work].habits[DIED].count < ALONE:
+            return None
+        # A queue that is served in order shows an outage one user at a time.
+        self.alone = {u: at for u, at in self.alone.items() if now - at < CLUSTER_CALM}
+        self.alone[run.user] = now
+        if len(self.alone) >= USERS or self.cluster_fails(now):
+            return self._cluster_failure(cluster, now)
+        return self.broken(cluster, run.work, nodes, now, "Nothing else has started meanwhile")
+
+    def _cluster_failure(self, cluster: str, now: int) -> Notice | None:
+        known, self.cluster = self.cluster_fails(now), now
+        reason = (
+            "The jobs of several users are failing on nearly every node that starts them."
+            " The fault is cluster-wide, so no node is blamed."
+        )
+        return None if known else Notice(cluster, "cluster-failure", utc(now), reason)
 
     def broken(self, cluster: str, work: str, nodes: int, now: int, besides: str) -> Notice | None:
         self.workloads = {w: at for w, at in self.workloads.items() if now - at < WORKLOAD_CALM}

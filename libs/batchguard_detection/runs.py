@@ -30,7 +30,7 @@ class Run(Struct, array_like=True, gc=False, eq=False):
     user: str
     work: str  # the workload
     nodes: tuple[str, ...]
-    submitted: int
+    submitted: int  # 0 if the record does not say
     start: int
     serial: int  # its place among the workload's runs
     polled: bool

@@ -1,14 +1,15 @@
 """All that a detector knows, and its stored form."""
 
-from typing import Any
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from batchguard_detection.chronic import Record
 from batchguard_detection.clock import Clock
 from batchguard_detection.incidents import Incident
-from batchguard_detection.memory import Memory
+from batchguard_detection.memory import Memory, Node, Workload
 from batchguard_detection.outbreaks import Outbreaks
 from batchguard_detection.runs import Run
 from batchguard_events.errors import BatchguardError
@@ -26,37 +27,50 @@ class Knowledge(Struct):
     finished: int = 0
 
 
-class _Stored(Struct):
+class _Version(Struct):
     format: int
-    knowledge: msgspec.Raw
+
+
+class _Stored(_Version):
+    """Many lists hold the same run. Each is stored once, and the lists as its numbers."""
+
+    knowledge: Knowledge  # with its lists of runs empty
+    runs: list[Run]
+    attempts: list[int]
+    lists: list[list[int]]  # in the order of _holders
 
 
 def dump(known: Knowledge) -> bytes:
-    encode = msgspec.msgpack.encode
-    return encode(_Stored(FORMAT, msgspec.Raw(encode(known))))
+    memory = known.memory
+    lists = [holder.runs for holder in _holders(memory)]
+    runs = list(dict.fromkeys(chain(memory.attempts.values(), *lists)))
+    number = dict(zip(runs, range(len(runs)), strict=True)).__getitem__
+    emptied = replace(
+        memory,
+        nodes={name: replace(node, runs=[]) for name, node in memory.nodes.items()},
+        workloads={name: replace(work, runs=[]) for name, work in memory.workloads.items()},
+        attempts={},
+    )
+    attempts = list(map(number, memory.attempts.values()))
+    numbers = [list(map(number, each)) for each in lists]
+    stored = _Stored(FORMAT, replace(known, memory=emptied), runs, attempts, numbers)
+    return msgspec.msgpack.encode(stored)
 
 
 def load(data: bytes) -> Knowledge:
-    stored = msgspec.msgpack.decode(data, type=_Stored)
-    if stored.format > FORMAT:
+    version = msgspec.msgpack.decode(data, type=_Version).format
+    if version > FORMAT:
         raise BatchguardError(
-            f"the detector's snapshot has format {stored.format}, and this version reads"
+            f"the detector's snapshot has format {version}, and this version reads"
             f" up to {FORMAT}: upgrade batchguard"
         )
-    known = msgspec.msgpack.decode(stored.knowledge, type=Knowledge)
-    _rejoin(known.memory)
-    return known
+    stored = msgspec.msgpack.decode(data, type=_Stored)
+    memory, run = stored.knowledge.memory, stored.runs.__getitem__
+    memory.attempts = {each.id: each for each in map(run, stored.attempts)}
+    for holder, numbers in zip(_holders(memory), stored.lists, strict=True):
+        holder.runs = list(map(run, numbers))
+    return stored.knowledge
 
 
-def _rejoin(memory: Memory) -> None:
-    """A run is stored once for each list that holds it. Make the copies one object again."""
-    runs: dict[tuple[Any, ...], Run] = {}
-
-    def one(run: Run) -> Run:
-        return runs.setdefault((run.id, run.serial, run.start, run.end, run.nodes[0]), run)
-
-    memory.attempts = {job_id: one(run) for job_id, run in memory.attempts.items()}
-    for node in memory.nodes.values():
-        node.runs = list(map(one, node.runs))
-    for workload in memory.workloads.values():
-        workload.runs = list(map(one, workload.runs))
+def _holders(memory: Memory) -> list[Node | Workload]:
+    return [*memory.nodes.values(), *memory.workloads.values()]

@@ -1,33 +1,34 @@
 """Cheap running counts that say when a node is worth a hearing."""
 
 from batchguard_detection.memory import Habit, Node, Tally, Workload
-from batchguard_detection.runs import Run
+from batchguard_detection.runs import MOMENTS, QUICK, Run
 from batchguard_detection.symptoms import Gauge, Moment
 from batchguard_detection.witnesses import spread
 
-WORTH_A_HEARING = 2.0
-CREDIT = 0.3  # what a run without the symptom takes off,
-FADE = 0.02  # the same for another user's run, off the one user's count
+WORTH_A_HEARING = 2.0  # unusual symptoms
+HIGHEST_BAR = 256.0
+FREE_HEARINGS = 16  # before each counts as a dismissal
+CREDIT = 0.3  # what a success takes off where the symptom is rare
+FADE = 0.02  # what another user's success takes off the one user's count
+
 NEARBY = 600  # seconds between the submissions of runs that a survey compares
-SURVEY_RUNS = 96
+SURVEY_RUNS = 64
 PLENTY = 10  # of nodes
 FIRST_SURVEY = 8  # symptoms
-SURVEY_EVERY = 32
-STALE = 60
+SURVEY_EVERY = 64
+STALE = 60  # seconds
 USUAL = 0.8
 
 
 def habit_of(workload: Workload, run: Run, moment: Moment) -> Habit:
     """How usual the run's symptom is for its workload, surveyed afresh now and then."""
-    habit = workload.habits.get(run.fate)
-    if habit is None:
-        habit = workload.habits[run.fate] = Habit()
+    habit = workload.habits.get(run.fate) or workload.habits.setdefault(run.fate, Habit())
     habit.count += 1
-    again = habit.node == run.nodes[0]
-    habit.node = run.nodes[0]
-    stale = again and habit.rate > 0.3 and abs(moment.now - habit.surveyed) > STALE
+    again, habit.node = habit.node == run.nodes[0], run.nodes[0]
     unseen = habit.count - habit.surveyed_at_count
-    if stale or unseen >= (SURVEY_EVERY if habit.surveyed else FIRST_SURVEY):
+    if unseen >= (SURVEY_EVERY if habit.surveyed else FIRST_SURVEY) or (
+        again and habit.rate > 0.3 and abs(moment.now - habit.surveyed) > STALE
+    ):
         _survey(workload, habit, run, moment)
     return habit
 
@@ -41,8 +42,10 @@ def is_usual(workload: Workload, habit: Habit, run: Run, moment: Moment) -> bool
 
 def _survey(workload: Workload, habit: Habit, run: Run, moment: Moment) -> None:
     first, last, here = run.submitted - NEARBY, run.submitted + NEARBY, run.nodes[0]
-    runs = [r for r in workload.runs if first <= r.submitted <= last and r.nodes[0] != here]
-    share, nodes = spread(runs[-SURVEY_RUNS:], Gauge.of([run]), moment, PLENTY)
+    latest = workload.runs[-3 * SURVEY_RUNS :]
+    runs = [r for r in latest if first <= r.submitted <= last and r.nodes[0] != here]
+    gauge = Gauge(QUICK, 0, MOMENTS, MOMENTS) if run.fate == QUICK else Gauge.of([run])
+    share, nodes = spread(runs[-SURVEY_RUNS:], gauge, moment, PLENTY)
     # A few voices cannot make a symptom usual: they may all be faulty.
     habit.rate = share * nodes / (nodes + 0.5)
     habit.surveyed, habit.surveyed_at_count = moment.now, habit.count
@@ -52,30 +55,38 @@ def charge(node: Node, run: Run, rate: float) -> bool:
     """Count a symptom against a node. True if it now deserves a hearing."""
     tally = node.tallies.get(run.fate)
     if tally is None:
-        tally = node.tallies[run.fate] = Tally()
+        tally = node.tallies[run.fate] = Tally(WORTH_A_HEARING)
     surprise = (1 - rate) ** 2
     tally.total += surprise
+    tally.rate = rate
     if tally.user == run.user:
         tally.of_user += surprise
     elif tally.of_user <= 1:
         tally.user, tally.of_user = run.user, surprise
-    return tally.total > WORTH_A_HEARING or tally.of_user > 2 * WORTH_A_HEARING
+    return tally.total > tally.bar or tally.of_user > 2 * tally.bar
 
 
-def dismiss(node: Node, symptom: int) -> None:
-    """Each hearing that comes to nothing makes the next wait for more symptoms."""
-    if tally := node.tallies.get(symptom):
-        tally.total = tally.of_user = WORTH_A_HEARING - 2 ** min(tally.dismissals, 4)
-        tally.dismissals += 1
+def heard(node: Node, symptom: int, in_vain: bool) -> bool:
+    """Each hearing that comes to nothing makes the next wait for more symptoms. True if the
+    case is still open."""
+    tally = node.tallies.get(symptom)
+    if tally is None:
+        return False
+    tally.hearings += 1
+    if not in_vain and tally.hearings <= FREE_HEARINGS:
+        return True
+    tally.total = tally.of_user = WORTH_A_HEARING / 2
+    tally.bar = min(HIGHEST_BAR, tally.bar * 1.5)
+    return False
 
 
 def credit(node: Node, run: Run) -> None:
     """Count a success for a node that has tallies."""
-    for symptom, tally in list(node.tallies.items()):
+    for symptom in tuple(node.tallies):
         if symptom != run.fate:
-            tally.total = min(tally.total, 4 * WORTH_A_HEARING) - CREDIT
-            tally.of_user -= CREDIT if run.user == tally.user else FADE
-            if tally.total <= 0 and tally.of_user <= 0.75:
+            tally = node.tallies[symptom]
+            worth = CREDIT + 2 * tally.rate
+            tally.total = max(0.0, min(tally.total, 4 * WORTH_A_HEARING) - worth)
+            tally.of_user -= worth if run.user == tally.user else FADE
+            if not tally.total and tally.of_user <= 1:
                 del node.tallies[symptom]
-            elif tally.total < 0 and not tally.dismissals:
-                tally.total = 0.0

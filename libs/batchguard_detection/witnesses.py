@@ -10,6 +10,7 @@ from batchguard_detection.memory import Memory
 from batchguard_detection.odds import Vote
 from batchguard_detection.runs import RUNNING, Run
 from batchguard_detection.symptoms import HARMED, Gauge, Moment
+from batchguard_events.jobs import LAST_TIME
 
 SAME_BREATH = 10  # seconds between jobs that were surely submitted together
 LONGEST_PAUSE = 3600
@@ -42,7 +43,7 @@ def by_submission(victims: Iterable[Run]) -> Iterator[tuple[Submission, list[Run
             group = runs[begin:end]
             first, last = group[0].submitted, group[-1].submitted
             slack = max(SAME_BREATH, min(LONGEST_PAUSE, 2 * usual if last > first else 0))
-            yield Submission(work, width, first - slack, last + slack), group
+            yield Submission(work, width, first - slack, last + slack if last else LAST_TIME), group
 
 
 def votes(readings: Iterable[Reading], most: int = MOST_WITNESSES) -> dict[str, Vote]:

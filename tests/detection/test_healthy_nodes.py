@@ -93,3 +93,21 @@ def test_a_node_that_is_three_times_as_quick():
         timeline.stream(f"n{node}", node, 20, 90)
     timeline.stream("new", 0, 60, 30)
     assert not timeline.conclusions()
+
+
+def test_work_that_is_slower_to_fail_on_cold_nodes():
+    timeline = Timeline()
+    timeline.stream("warm", 0, 40, 0, "failed")
+    timeline.peers(30, at=0, lasts=15, every=0, outcome="failed")
+    assert not in_state(timeline.conclusions())
+
+
+def test_a_busy_cluster_has_longer_runs_of_bad_luck():
+    timeline = Timeline()
+    for number in range(60_000):
+        fails = number % 19 == 0
+        lasts, outcome = (2, "failed") if fails else (300, "ok")
+        timeline.job(f"n{number % 600}", number // 2, lasts, outcome)
+    for at in 500, 29_000:
+        timeline.stream(f"unlucky-at-{at}", at, 5, 2, "failed", pause=20)
+    assert list(in_state(timeline.conclusions())) == ["unlucky-at-500"]

@@ -10,23 +10,17 @@ from batchguard_detection.detector import Detector
 from batchguard_detection.settings import Settings
 from batchguard_events.errors import BatchguardError
 from batchguard_events.jobs import LAST_TIME, Job, Poll
-from batchguard_simulation.model import HOUR, Batch, Fault, Scenario, Site
-from tests.support.timeline import T0, conclusions, in_state, simulated
+from batchguard_simulation.formats import torque
+from tests.support.reading import read
+from tests.support.timeline import HOLE, T0, conclusions, in_state, runs_with_a_hole
 
-HOLE = "wn0004.example.org"
 few = settings(max_examples=15)
 randoms = st.randoms(use_true_random=True)
 
 
-def scenario(site, rng):
-    broken = Batch("user01", "sweep", 60, HOUR, fail_rate=1, fail_after=4, submitted=HOUR)
-    return Scenario(site, 3, [Fault(frozenset({3}), 2 * HOUR, 2 * HOUR + 900, (1, 15))], [broken])
-
-
 @cache
 def log():
-    site = Site(slots=(8,) * 16, users=5, load=1.2, runtime=900, wide_share=0.1)
-    events = simulated(scenario, site, "properties")[1]
+    events = read("".join(torque.log(runs_with_a_hole(wide_share=0.1))))[0]
     assert list(in_state(conclusions(events))) == [HOLE]
     return events
 

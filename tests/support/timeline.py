@@ -1,6 +1,7 @@
 """Clusters written down as timelines, for tests of detection."""
 
 import random
+from functools import cache
 from itertools import count
 
 from batchguard_detection.detector import Detector
@@ -9,8 +10,7 @@ from batchguard_events.jobs import Job
 from batchguard_events.verdicts import NodeVerdict
 from batchguard_schedulers.ordering import with_starts
 from batchguard_simulation.cluster import simulate
-from batchguard_simulation.formats import torque
-from tests.support.reading import read
+from batchguard_simulation.model import HOUR, Batch, Fault, Scenario, Site
 
 T0 = 1_800_000_000
 
@@ -56,8 +56,13 @@ def in_state(found, state="black-hole"):
     return {verdict.node: verdict for verdict in reversed(verdicts)}
 
 
-def simulated(build, site, seed):
-    """The runs of a scenario, and the events that its Torque log gives."""
-    rng = random.Random(seed)
-    runs = simulate(build(site, rng), rng)
-    return runs, read("".join(torque.log(runs)))[0]
+HOLE = "wn0004.example.org"
+
+
+@cache
+def runs_with_a_hole(wide_share=0.0):
+    """Three hours of a small cluster: a user's broken batch after one, a black hole after two."""
+    site = Site(slots=(8,) * 16, users=5, load=1.2, runtime=900, wide_share=wide_share)
+    broken = Batch("user01", "sweep", 60, HOUR, fail_rate=1, fail_after=4, submitted=HOUR)
+    hole = Fault(frozenset({3}), 2 * HOUR, 2 * HOUR + 900, (1, 15))
+    return simulate(Scenario(site, 3, [hole], [broken]), random.Random("properties"))
