@@ -43,6 +43,7 @@ def htcondor(runs):
 # The clusters, batchguard's settings, and how the jobs are submitted.
 CASES = {
     "slurm": (slurm, {}, {}),
+    "slurm-one-user": (slurm, {}, {"users": USERS[:1]}),
     "slurm-users": (slurm, {}, {"users": USERS}),
     "sacct": (slurm, {"source": "sacct"}, {}),
     "gridengine": (gridengine, {}, {}),
