@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import filterfalse, islice
+from math import log
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,7 +28,7 @@ WAVE = 30  # seconds between late ends that are one event, such as a crash
 WARMING_UP = 20
 WARMING_UP_SCORE = 9.0
 AFTERWARDS = 300  # seconds after a submission's last victim in which it can still find witnesses
-PAST_RUNS = 24
+PAST_RUNS = 48
 UNTOLD = -(10**18)
 
 
@@ -56,6 +57,7 @@ class _Group(Struct):
     victims: list[Run]
     clean: int
     readings: list[Reading]
+    history: odds.History
     rates: odds.Belief
 
 
@@ -105,7 +107,7 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
         history = odds.History(len(past) - len(clean), len(clean), began_well)
         rates = odds.belief(votes(readings).values(), history)
         rest = [run for run in spare if run.work != submission.work]
-        groups.append(_Group(victims, len(spare) - len(rest), readings, rates))
+        groups.append(_Group(victims, len(spare) - len(rest), readings, history, rates))
         spare = rest
     return _conclude(case, groups, len(spare), moment.now)
 
@@ -117,7 +119,10 @@ def weigh_launch_failures(case: Case, elsewhere: Elsewhere) -> Case:
     rates = odds.belief(votes(readings).values(), odds.History())
     case.submissions = [submission for submission, _ in by_submission(case.victims)]
     return _conclude(
-        case, [_Group(case.victims, len(case.clean), readings, rates)], 0, elsewhere.moment.now
+        case,
+        [_Group(case.victims, len(case.clean), readings, odds.History(), rates)],
+        0,
+        elsewhere.moment.now,
     )
 
 
@@ -138,10 +143,7 @@ def _conclude(case: Case, groups: list[_Group], other_clean: int, now: int) -> C
         scores.append(score)
         early.append(min(score, _score(case, group, _until(group.victims, last_good))))
     in_favour = odds.log_odds(0, other_clean, odds.UNINFORMED, case.share)
-    case.against_chance = in_favour + sum(
-        odds.against_chance(len(group.victims), group.clean, group.rates, case.share)
-        for group in groups
-    )
+    case.against_chance = in_favour + sum(_against_chance(case, group) for group in groups)
     case.score_unaided = _combined(groups, scores) + in_favour
     case.score = min(case.score_unaided, bar + _combined(groups, early) + in_favour)
     return case
@@ -172,6 +174,11 @@ def _score(case: Case, group: _Group, victims: list[Run]) -> float:
     weight = SAME_LATE_WAVE if case.gauge.late else SAME_WAVE
     harmed = sum(min(MOST_A_WAVE, 1 + (size - 1) * weight) for size in waves(victims, case.gauge))
     return odds.log_odds(harmed, group.clean, group.rates, case.share)
+
+
+def _against_chance(case: Case, group: _Group) -> float:
+    rate, share = odds.bad_luck(group.rates, group.history), case.share
+    return len(group.victims) * log(share / rate) + group.clean * log((1 - share) / (1 - rate))
 
 
 def _combined(groups: list[_Group], scores: list[float]) -> float:

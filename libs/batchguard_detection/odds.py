@@ -28,6 +28,7 @@ MOST_JOBS_FLAKY = 30
 MOST_A_WITNESS = 4
 # How likely a submission is to behave unlike the workload's others.
 DEPARTURE = 0.15
+WORST_LUCK = 0.2  # a past that is worse than this holds a broken submission
 # How much less likely it is to be broken outright once it has been seen to work.
 BREAKS_MIDWAY = 0.15
 
@@ -62,11 +63,15 @@ def log_odds(harmed: float, clean: float, rates: Belief, share: float) -> float:
     return log(by_node / by_work)
 
 
-def against_chance(harmed: float, clean: float, rates: Belief, share: float) -> float:
-    """The log odds against mere bad luck, at the rate that the work has if it is not broken."""
-    usual = list(zip(RATES[:-2], rates, strict=False))
-    rate = sum(rate * weight for (rate, _), weight in usual) / (sum(rates[:-2]) or 1) or 0.3
-    return harmed * log(share / rate) + clean * log((1 - share) / (1 - rate))
+def bad_luck(rates: Belief, earlier: History) -> float:
+    """How often a job shows the symptom by chance, if its submission is not broken."""
+    weights = rates[:-2]
+    believed = sum(w * rate for w, (rate, _) in zip(weights, RATES, strict=False)) / (
+        sum(weights) or 1
+    )
+    # A few good witnesses must not talk down what the workload has shown over many runs.
+    seen = earlier.harmed / (earlier.harmed + earlier.clean + 4)
+    return max(RATES[0][0], believed, min(seen, WORST_LUCK))
 
 
 def _one_voice(harmed: int, clean: int) -> tuple[float, float]:

@@ -109,5 +109,5 @@ def test_a_busy_cluster_has_longer_runs_of_bad_luck():
         lasts, outcome = (2, "failed") if fails else (300, "ok")
         timeline.job(f"n{number % 600}", number // 2, lasts, outcome)
     for at in 500, 29_000:
-        timeline.stream(f"unlucky-at-{at}", at, 5, 2, "failed", pause=20)
+        timeline.stream(f"unlucky-at-{at}", at, 4, 2, "failed", pause=20)
     assert list(in_state(timeline.conclusions())) == ["unlucky-at-500"]
