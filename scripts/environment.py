@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import venv
-from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,8 +17,17 @@ VENV = ROOT / ".venv"
 TOOLS = ROOT / ".tools"
 PYTHON = VENV / "bin/python"
 OLDEST = (3, 11)
-CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
+SYSTEM_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 GET_NATS = "get it from https://nats.io/download (macOS: brew install nats-server), onto PATH"
+# Debian's pip, from its wheel. It has no certificates, and cannot start without a file of them.
+BORROWED_PIP = """
+import runpy, sys
+sys.path.insert(0, sys.argv.pop(1))
+from pip._vendor import certifi
+bundle = sys.argv.pop(1)
+certifi.where = lambda: bundle
+runpy.run_module("pip", run_name="__main__")
+"""
 
 
 def say(text):
@@ -54,24 +62,27 @@ def unpacked(package, advice):
     return (apt / package).rename(folder)
 
 
-def pip():
-    """The command that runs pip for .venv."""
-    if succeeds(PYTHON, "-m", "pip", "--version"):
-        return [PYTHON, "-m", "pip"]
-    if find_spec("ensurepip") and succeeds(PYTHON, "-m", "ensurepip"):
-        return [PYTHON, "-m", "pip"]
+def provide_pip():
+    if succeeds(PYTHON, "-m", "pip", "--version") or succeeds(PYTHON, "-m", "ensurepip"):
+        return
     folder = unpacked("python3-pip-whl", "install your Python's venv and pip packages")
-    return [PYTHON, next(folder.rglob("pip-*.whl")) / "pip"]
+    borrowed = [PYTHON, "-c", BORROWED_PIP, next(folder.rglob("pip-*.whl")), certificates()]
+    pip_install(borrowed, "--ignore-installed", "-c", "requirements-dev.txt", "pip")
 
 
-def trust():
-    """Debian's pip brings no certificates of its own."""
-    if CERTIFICATES.exists() or "PIP_CERT" in os.environ or not shutil.which("apt-get"):
-        return []
+def certificates():
+    if SYSTEM_CERTIFICATES.exists():
+        return SYSTEM_CERTIFICATES
     folder = unpacked("ca-certificates", "apt install ca-certificates")
     bundle = TOOLS / "certificates.pem"
     bundle.write_bytes(b"\n".join(path.read_bytes() for path in folder.rglob("*.crt")))
-    return ["--cert", bundle]
+    return bundle
+
+
+def pip_install(pip, *what):
+    command = [*pip, "install", "--quiet", "--disable-pip-version-check", *what]
+    if subprocess.run(command, cwd=ROOT, check=False).returncode:
+        sys.exit("pip could not install the Python packages: see above")
 
 
 def install(lock):
@@ -82,11 +93,9 @@ def install(lock):
     digest = hashlib.sha256(inputs).hexdigest()
     if stamp.exists() and stamp.read_text() == digest:
         return
-    command = [*pip(), "install", *trust(), "--quiet", "--disable-pip-version-check"]
     say(f"Installing {lock.name} into .venv")
-    done = subprocess.run([*command, "-r", lock.name, "-e", "."], cwd=ROOT)
-    if done.returncode:
-        sys.exit(f"pip could not install {lock.name}: see above")
+    provide_pip()
+    pip_install([PYTHON, "-m", "pip"], "-r", lock.name, "-e", ".")
     stamp.write_text(digest)
 
 
