@@ -75,7 +75,8 @@ def certificates():
         return SYSTEM_CERTIFICATES
     folder = unpacked("ca-certificates", "apt install ca-certificates")
     bundle = TOOLS / "certificates.pem"
-    bundle.write_bytes(b"\n".join(path.read_bytes() for path in folder.rglob("*.crt")))
+    authorities = folder.glob("usr/share/ca-certificates/*/*.crt")
+    bundle.write_bytes(b"\n".join(path.read_bytes() for path in authorities))
     return bundle
 
 
