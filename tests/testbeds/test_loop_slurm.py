@@ -98,7 +98,8 @@ def test_a_later_drain_by_an_admin_is_never_changed(slurm, tmp_path):
 def test_neither_a_dry_run_nor_yesterdays_log_changes_anything(slurm, tmp_path):
     with guarding(slurm, tmp_path / "dry") as guard:
         flood = loop.observe_only(slurm, guard)
-    until(lambda: len(flood.done) >= loop.GOOD_SLOTS)
+    # An old log has no running jobs to poll: its witnesses must finish amid the victims.
+    until(lambda: flood.done and flood.lost.times()[-1] > flood.done.times()[0] + 4)
     slurm.reset()
 
     def day_before(found):
