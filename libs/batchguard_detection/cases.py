@@ -26,7 +26,7 @@ WAVE = 30  # seconds between late ends that are one event, such as a crash
 # Broken work can take some seconds longer to fail on a node whose caches are cold. Until a
 # witness is older than that, one submission convicts only on the smallest clusters.
 WARMING_UP = 20
-WARMING_UP_SCORE = 9.0
+WARMING_UP_SCORE = 8.8
 AFTERWARDS = 300  # seconds after a submission's last victim in which it can still find witnesses
 PAST_RUNS = 48
 UNTOLD = -(10**18)

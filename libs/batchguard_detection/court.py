@@ -39,7 +39,7 @@ class Court:
         if finding:
             self._rule(name, symptom, finding, moment)
         else:
-            tallies.heard(node, symptom, in_vain=False)
+            tallies.heard(node, symptom, moment.now, in_vain=False)
         return finding
 
     def _rule(self, name: str, symptom: int, finding: Finding, moment: Moment) -> None:
@@ -49,7 +49,7 @@ class Court:
         if finding.proven:
             return
         pause = case.gauge.horizon // 8 + 1
-        if not tallies.heard(self.memory.nodes[name], symptom, finding.is_hopeless):
+        if not tallies.heard(self.memory.nodes[name], symptom, now, finding.is_hopeless):
             return
         if case.awaited:
             self.book(name, symptom, max(min(case.awaited) + case.gauge.horizon + 1, now + pause))

@@ -48,7 +48,7 @@ class Detector:
                 continue
             elif not seen.outcome:
                 memory.start(seen, seen.time)
-                continue  # only ends move the clock, as not every source has starts
+                continue  # only ends move the clock, as starts may be told late
             else:
                 run = attempts.get(seen.id)
                 if not run or run.reported or run.start != seen.start or run.nodes != seen.nodes:
@@ -100,9 +100,9 @@ class Detector:
             due = sorted(due, key=lambda name: -nodes[name].tallies[run.fate].total)[:1]
         for name in due:
             if tallies.is_usual(workload, habit, run, moment):
-                tallies.heard(nodes[name], run.fate, in_vain=True)
-            elif run.end > moment.now:  # the clock has yet to believe this record
-                court.book(name, run.fate, run.end)
+                tallies.heard(nodes[name], run.fate, moment.now, in_vain=True)
+            elif (time := tallies.earliest_hearing(nodes[name], run)) > moment.now:
+                court.book(name, run.fate, time)
             elif (finding := court.hear(name, run.fate, moment)) and finding.blames_the_work:
                 habit.rate, habit.surveyed_at_count = tallies.USUAL, habit.count
         if run.fate == DIED:

@@ -18,15 +18,15 @@ from batchguard_detection.settings import Settings
 from batchguard_detection.symptoms import CLEAN, LATE, Gauge
 from batchguard_detection.witnesses import Elsewhere
 
-THRESHOLDS = {"low": 13.0, "normal": 10.0, "high": 8.0}
+THRESHOLDS = {"low": 12.5, "normal": 9.7, "high": 7.5}
 # What is asked on top: successes are weaker signs than failures, and so is a part of the jobs.
-EXTRA = {DIED: 0.0, HUNG: 1.0, IDLE: 2.0, QUICK: 2.0}
-EXTRA_LATE = 2.5
-EXTRA_FLAKY = 2.5
+EXTRA = {DIED: 0.0, HUNG: 2.0, IDLE: 2.5, QUICK: 2.5}
+EXTRA_LATE = 3.0
+EXTRA_FLAKY = 3.0
 EXTRA_ONE_ACCOUNT = 3.0
 CLEAN_RUN_COSTS = {odds.SURE: 2.5, odds.FLAKY: 0.4}  # in victims, when looking for the onset
 SUSPECT_VICTIMS = 12
-SLOW_PACE = 400  # jobs a day
+SLOW_PACE = 300  # jobs a day
 RELAPSE = 3.0
 MOST_SUBMISSIONS = 6  # in one case
 FLAKY_VISIBLE_BELOW = 0.25  # of the work's own symptom rate
@@ -168,7 +168,9 @@ class Hearing:
         if len(victims) < self.min_victims:
             return
         gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
-        if len(waves(victims, gauge)) >= (3 if gauge.late else 2):
+        if len(waves(victims, gauge)) >= (
+            3 if gauge.late and len({run.user for run in victims}) == 1 else 2
+        ):
             runs = [run for run in runs if run.start >= onset]
             clean = self._clean(runs, gauge)
             if share == odds.FLAKY and not gauge.late:
@@ -188,13 +190,15 @@ class Hearing:
         asked = self.threshold + extra
         if case.gauge.symptom == DIED and case.gauge.late:
             asked += EXTRA_LATE * (1 if case.share == odds.SURE else 2)
-        # One odd job of a broken submission must not pass for proof.
-        lone = len(case.witness_nodes) == 1 < self.peers
-        doubtful = lone and len({run.user for run in case.victims}) == 1
-        proven = not doubtful and (
-            case.score >= asked
-            and len(case.witness_nodes) >= self.min_witnesses
+        witnesses, users = len(case.witness_nodes), len({run.user for run in case.victims})
+        # One odd job of a broken submission must not pass for proof, nor must the witnesses of
+        # a chance failure speak for a broken submission that followed it.
+        enough_witnesses = witnesses >= max(self.min_witnesses, min(self.peers, 3 - users))
+        witnessed = case.vouched >= self.min_victims - 1 or (users > 2 and witnesses > 1)
+        proven = (
+            enough_witnesses
+            and witnessed
+            and case.score >= asked
             and case.against_chance >= asked + self.luck
-            and case.vouched >= self.min_victims - 1
         )
         return Finding(case, case.score - asked, case.score_unaided - asked, proven)

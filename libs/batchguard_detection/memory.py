@@ -31,6 +31,7 @@ class Tally(Struct, array_like=True, gc=False):
     of_user: float = 0.0
     rate: float = 0.0  # of the workload that showed it last
     hearings: int = 0
+    heard: int = 0  # when
 
 
 class Habit(Struct, array_like=True, gc=False):

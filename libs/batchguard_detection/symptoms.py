@@ -38,8 +38,9 @@ class Gauge(Struct, frozen=True):
         symptom, longest = victims[0].fate, durations[-1]
         times, more = MARGINS[symptom]
         horizon = longest * times + more
-        if symptom == DIED and longest > LATE:  # one straggler must not double a long wait
-            horizon = max(durations[len(durations) // 2] * times, longest * 5 // 4)
+        if symptom == DIED:  # one straggler must not double the wait
+            stragglers = longest * 5 // 4 if longest > LATE else longest * 3 // 2
+            horizon = max(durations[len(durations) // 2] * times, stragglers) + more
         return cls(symptom, durations[0], longest, horizon, at_risk_only)
 
     @classmethod

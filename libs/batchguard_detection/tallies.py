@@ -1,8 +1,9 @@
 """Cheap running counts that say when a node is worth a hearing."""
 
+from batchguard_detection.cases import WAVE
 from batchguard_detection.memory import Habit, Node, Tally, Workload
 from batchguard_detection.runs import MOMENTS, QUICK, Run
-from batchguard_detection.symptoms import Gauge, Moment
+from batchguard_detection.symptoms import LATE, Gauge, Moment
 from batchguard_detection.witnesses import spread
 
 WORTH_A_HEARING = 2.0  # unusual symptoms
@@ -66,13 +67,21 @@ def charge(node: Node, run: Run, rate: float) -> bool:
     return tally.total > tally.bar or tally.of_user > 2 * tally.bar
 
 
-def heard(node: Node, symptom: int, in_vain: bool) -> bool:
+def earliest_hearing(node: Node, run: Run) -> int:
+    """Late victims come in waves, and the rest of a wave adds little to its first few."""
+    tally = node.tallies[run.fate]
+    if run.end - run.start > LATE and tally.hearings > 2:
+        return max(run.end, tally.heard + WAVE)
+    return run.end
+
+
+def heard(node: Node, symptom: int, now: int, in_vain: bool) -> bool:
     """Each hearing that comes to nothing makes the next wait for more symptoms. True if the
     case is still open."""
     tally = node.tallies.get(symptom)
     if tally is None:
         return False
-    tally.hearings += 1
+    tally.hearings, tally.heard = tally.hearings + 1, now
     if not in_vain and tally.hearings <= FREE_HEARINGS:
         return True
     tally.total = tally.of_user = WORTH_A_HEARING / 2
