@@ -28,6 +28,7 @@ WAVE = 30  # seconds between late ends that are one event, such as a crash
 WARMING_UP = 20
 WARMING_UP_SCORE = 8.8
 AFTERWARDS = 300  # seconds after a submission's last victim in which it can still find witnesses
+SAME_PASS = 2  # seconds between the starts of one scheduling pass
 PAST_RUNS = 48
 UNTOLD = -(10**18)
 
@@ -77,7 +78,7 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
     """Score a case by what the victims' own submissions do on other nodes."""
     gauge, moment = case.gauge, elsewhere.moment
     overlap = gauge.shortest if gauge.late else 0  # whatever ran while the victims did
-    onset = case.victims[0].start - overlap
+    onset = case.victims[0].start - max(overlap, SAME_PASS)
     groups, spare = [], case.clean
     for submission, victims in by_submission(case.victims):
         everywhere = elsewhere.of_workload(submission.work)

@@ -1,9 +1,9 @@
 """Hearings, verdicts and appeals."""
 
 from batchguard_detection import chronic, tallies, wording
-from batchguard_detection.clock import STEP
-from batchguard_detection.hearing import Finding, Hearing
+from batchguard_detection.hearing import Hearing
 from batchguard_detection.incidents import Incident
+from batchguard_detection.proof import Finding, Standard
 from batchguard_detection.runs import DIED, Run
 from batchguard_detection.settings import Settings
 from batchguard_detection.snapshot import Knowledge
@@ -16,6 +16,7 @@ Conclusion = NodeVerdict | Notice
 
 NEVER = 2**62
 APPEAL_EVERY = 30  # seconds
+PATIENCE = 3600
 
 
 class Court:
@@ -33,8 +34,8 @@ class Court:
     def hear(self, name: str, symptom: int, moment: Moment) -> Finding | None:
         node = self.memory.nodes[name]
         peers = len(self.memory.nodes) - len(self.convicted) - 1
-        elsewhere, pace = self._elsewhere(name, moment), self.known.clock.pace
-        finding = Hearing(node, elsewhere, self.settings, peers, pace).best(symptom)
+        standard = Standard(self.settings, peers, self.known.clock.pace, node.on_probation)
+        finding = Hearing(node, self._elsewhere(name, moment), standard).best(symptom)
         self.known.hearings.pop((name, symptom), None)
         if finding:
             self._rule(name, symptom, finding, moment)
@@ -53,8 +54,8 @@ class Court:
             return
         if case.awaited:
             self.book(name, symptom, max(min(case.awaited) + case.gauge.horizon + 1, now + pause))
-        elif moment.polled and now <= case.victims[-1].end + case.gauge.horizon + STEP:
-            self.book(name, symptom, now + pause)  # the next poll may show witnesses
+        elif self.memory.late_starts and (quiet := now - case.victims[-1].end) < PATIENCE:
+            self.book(name, symptom, now + max(pause, quiet // 2))  # witnesses may yet be told of
 
     def sit(self, moment: Moment) -> None:
         """Hold the hearings and appeals that are due."""
@@ -70,10 +71,10 @@ class Court:
     def follow(self, name: str, run: Run, moment: Moment) -> None:
         """A run has ended on a node that has an incident."""
         incident = self.known.incidents[name]
-        incident.follow(run, moment)
+        is_victim = incident.follow(run, moment)
         if incident.has_recovered():
             self._clear(incident.verdict, "it has been running jobs normally again", moment.now)
-        elif name in self.convicted and incident.is_due(moment.now):
+        elif is_victim and name in self.convicted and incident.is_due(moment.now):
             self.conclusions.append(incident.reissue(moment.now))
 
     def look_for_outbreak(self, run: Run, moment: Moment, is_common: bool) -> None:

@@ -36,8 +36,8 @@ class Incident(Struct):
         latest = case.victims[-1].start
         return cls(verdict, now, now, case.gauge, case.submissions, case.witness_nodes, latest)
 
-    def follow(self, run: Run, moment: Moment) -> None:
-        """Take note of a run that has ended on the node."""
+    def follow(self, run: Run, moment: Moment) -> bool:
+        """Take note of a run that has ended on the node. True if it is another victim."""
         users = self.verdict.evidence.users
         standings = [standing for _, standing in self.gauge.read([run], moment)]
         if run.fate == self.gauge.symptom and CLEAN not in standings:
@@ -45,9 +45,11 @@ class Incident(Struct):
             self.new_victims = [*self.new_victims[-9:], run.id]
             self.more_victims += 1
             self.clean_streak = 0
-        elif CLEAN in standings and run.start > max(self.last_victim, self.since + SETTLING):
+            return True
+        if CLEAN in standings and run.start > max(self.last_victim, self.since + SETTLING):
             at_risk = run.end - run.start > self.gauge.longest or self.verdict.kind == "hang"
             self.clean_streak += at_risk and (len(users) > 1 or run.user in users)
+        return False
 
     def is_due(self, now: int) -> bool:
         """Whether the node still gets new jobs and harms them, so that it bears repeating."""

@@ -99,6 +99,7 @@ class Memory(Struct):
     attempts: dict[str, Run] = {}  # the latest of each job that runs or has just run, by id
     ended: list[str] = []  # ids, in the order of their finish records
     polled: int = 0
+    late_starts: bool = False  # the source tells of starts only by polling, or at the end
 
     def start(self, job: Job, start: int) -> Run | None:
         """The run of an attempt that began at `start`, unless it is known or superseded."""
@@ -123,6 +124,7 @@ class Memory(Struct):
     def reconcile(self, job: Job, known: Run | None) -> Run | None:
         """The run for a finish record that does not simply end `known`; None for a repeat."""
         start = job.time if job.start is None else job.start
+        self.late_starts |= known is None and job.start is not None
         if known is None:
             return self.start(job, start)
         node = self.nodes.get(job.nodes[0])
@@ -148,6 +150,7 @@ class Memory(Struct):
         del self.ended[:-REPEATS]
 
     def poll(self, poll: Poll) -> None:
+        self.late_starts = True
         for job_id in poll.gone:
             if (run := self.attempts.get(job_id)) and run.polled and run.fate == RUNNING:
                 run.end, run.fate = max(run.start, self.polled), VOID

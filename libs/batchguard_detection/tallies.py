@@ -8,7 +8,7 @@ from batchguard_detection.witnesses import spread
 
 WORTH_A_HEARING = 2.0  # unusual symptoms
 HIGHEST_BAR = 256.0
-FREE_HEARINGS = 16  # before each counts as a dismissal
+FREE_HEARINGS = 24  # at different times, before each counts as a dismissal
 CREDIT = 0.3  # what a success takes off where the symptom is rare
 FADE = 0.02  # what another user's success takes off the one user's count
 
@@ -81,7 +81,8 @@ def heard(node: Node, symptom: int, now: int, in_vain: bool) -> bool:
     tally = node.tallies.get(symptom)
     if tally is None:
         return False
-    tally.hearings, tally.heard = tally.hearings + 1, now
+    tally.hearings += now != tally.heard
+    tally.heard = now
     if not in_vain and tally.hearings <= FREE_HEARINGS:
         return True
     tally.total = tally.of_user = WORTH_A_HEARING / 2

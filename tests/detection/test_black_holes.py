@@ -141,6 +141,14 @@ def test_polled_jobs_are_witnesses_only_while_polls_see_them():
     assert not in_state(conclusions(polled_cluster(polls_until=120, gone=everyone)))
 
 
+def test_witnesses_that_are_told_of_only_after_the_last_victim():
+    timeline = Timeline()
+    timeline.stream("bad", 0, 20, 1, "failed")
+    timeline.peers(4, at=3, lasts=300, every=2)
+    ends_only = [job for job in timeline.events() if job.outcome]
+    assert list(in_state(conclusions(ends_only))) == ["bad"]
+
+
 def test_settings_hold():
     timeline = busy_cluster()
     timeline.stream("bad", 0, 40, 4, "failed", pause=6)

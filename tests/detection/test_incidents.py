@@ -55,7 +55,10 @@ def test_a_node_that_does_well_again_is_cleared():
 
 def victims_after_release(probation):
     detector = Detector("test", Settings())
-    events = with_a_hole(victims=60, rounds=4, every=21).events()
+    timeline = Timeline()
+    timeline.peers(12, at=0, lasts=HOUR, every=4, rounds=10)
+    timeline.stream("bad", 0, 20, 4, "failed", pause=26)
+    events = timeline.events()
     before = [job for job in events if job.time < T0 + 200]
     (first,) = detector.observe(before)
     detector.release("bad", T0 + 200, probation)
