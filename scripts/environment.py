@@ -101,14 +101,11 @@ def install(lock):
 
 
 def provide_broker():
-    (site,) = VENV.glob("lib/python*/site-packages")
-    hint = site / "batchguard_nats_server.pth"
-    if shutil.which("nats-server") or shutil.which("/usr/sbin/nats-server"):
-        hint.unlink(missing_ok=True)
-    elif "BATCHGUARD_NATS_SERVER" not in os.environ:
-        program = str(next(unpacked("nats-server", GET_NATS).glob("usr/*bin/nats-server")))
-        # Python runs this line at start, so .venv/bin/batchguard finds it without make too.
-        hint.write_text(f"import os; os.environ.setdefault('BATCHGUARD_NATS_SERVER', {program!a})")
+    link = VENV / "bin/nats-server"
+    installed = any(map(shutil.which, ["nats-server", "/usr/sbin/nats-server", link]))
+    if not (installed or os.environ.get("BATCHGUARD_NATS_SERVER")):
+        link.unlink(missing_ok=True)
+        link.symlink_to(next(unpacked("nats-server", GET_NATS).glob("usr/*bin/nats-server")))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from batchguard_events.base import Event
 from batchguard_events.jobs import Time
 
@@ -37,8 +39,8 @@ class NodeAction(Event, tag="node-action"):
     trigger: Trigger = "verdict"
     cause: Cause | None = None  # of a refusal
     by: str = "batchguard"  # who asked; empty for a release made in the scheduler
-    reservations: list[str] = []  # that the node held when it was drained
-    unchecked: list[str] = []  # what a dry run could not ask the scheduler
+    reservations: list[str] = field(default_factory=list)  # that the node held when drained
+    unchecked: list[str] = field(default_factory=list)  # what a dry run could not ask
     id: str = ""  # the same if the event is delivered again
 
 

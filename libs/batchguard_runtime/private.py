@@ -37,7 +37,8 @@ def server_program() -> str:
         if found := shutil.which(named):
             return found
         raise BrokerError(f"BATCHGUARD_NATS_SERVER names {named}, which is not a program")
-    if found := shutil.which("nats-server") or shutil.which("/usr/sbin/nats-server"):
+    folders = [*os.get_exec_path(), "/usr/sbin", f"{sys.prefix}/bin"]
+    if found := shutil.which("nats-server", path=os.pathsep.join(folders)):
         return found
     raise BrokerError(
         "nats-server is not installed: `apt install nats-server`, or get it from"

@@ -131,7 +131,7 @@ class Session:
                     elif not self._replayed.is_set() and await cursor.at_end():
                         self._replay_releases(await self._end_of(JOBS.name))  # the rest expired
         finally:
-            lag.set(0)
+            LAG.remove(JOBS.kind, f"detector-{self.cluster}")
 
     async def _take(self, events: list[JobEvent], sequence: int) -> None:
         began = time.perf_counter()

@@ -49,6 +49,7 @@ async def follow(context: Context, name: str) -> None:
             feed.keep_reading(), feed.keep_reporting(), *([starts.keep_polling()] if starts else [])
         )
     finally:
+        watch.close()
         source.close()
 
 

@@ -55,6 +55,13 @@ class Watch:
         elif status:
             self.status.notices = status.notices
 
+    def close(self) -> None:
+        """Another replica may take the cluster over: our last readings must not stay."""
+        for gauge in LAG, UNREAD, LAST:
+            gauge.remove(self.name)
+        for kind in get_args(NoticeKind):
+            TROUBLE.remove(self.name, kind)
+
     def rejected(self, rejection: Rejection) -> None:
         self._rejected.inc()
         self._uncounted += 1
