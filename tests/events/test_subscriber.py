@@ -16,9 +16,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def documented_permissions():
-    lists = re.findall(
-        r"(publish|subscribe): \[(.*?)\]", (ROOT / "docs/events.md").read_text(), re.S
-    )
+    account = (ROOT / "deploy/nats/accounts.conf").read_text().partition("user: tickets")[2]
+    lists = re.findall(r"(publish|subscribe): \[(.*?)\]", account, re.S)[:2]
     return {verb: re.findall(r'"(.*?)"', subjects) for verb, subjects in lists}
 
 

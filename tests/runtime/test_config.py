@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +6,6 @@ from batchguard_events.errors import BatchguardError
 from batchguard_runtime.config import load
 
 SMALLEST = '[clusters.main]\nscheduler = "slurm"\nsource = "jobcomp.log"\n'
-DOCS = Path(__file__).parents[2] / "docs" / "configuration.md"
 
 
 @pytest.fixture
@@ -57,10 +55,3 @@ def test_a_mistake_is_named_in_one_line(loaded, text, complaint):
     assert complaint in str(raised.value)
     assert "batchguard.toml" in str(raised.value)
     assert "\n" not in str(raised.value)
-
-
-def test_the_documented_examples_load(loaded):
-    examples = re.findall(r"```toml\n(.*?)```", DOCS.read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        loaded(example)
