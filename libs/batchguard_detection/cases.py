@@ -29,6 +29,7 @@ WARMING_UP = 20
 WARMING_UP_SCORE = 8.8
 AFTERWARDS = 300  # seconds after a submission's last victim in which it can still find witnesses
 SAME_PASS = 2  # seconds between the starts of one scheduling pass
+STRETCH = 4  # victims
 PAST_RUNS = 48
 UNTOLD = -(10**18)
 
@@ -64,10 +65,16 @@ class _Group(Struct):
 
 def waves(victims: Sequence[Run], gauge: Gauge) -> list[int]:
     """How many victims there were on each separate occasion."""
-    times = sorted(run.end if gauge.late else run.start for run in victims)
+    if not gauge.late:
+        return _bunches([run.start for run in victims], 0)
+    by_start = _bunches([run.start for run in victims], SAME_PASS)
+    return min(_bunches([run.end for run in victims], WAVE), by_start, key=len)
+
+
+def _bunches(times: list[int], gap: int) -> list[int]:
     sizes, last = [], UNTOLD
-    for time in times:
-        if time - last > (WAVE if gauge.late else 0):
+    for time in sorted(times):
+        if time - last > gap:
             sizes.append(0)
         sizes[-1] += 1
         last = time
@@ -84,6 +91,8 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
         everywhere = elsewhere.of_workload(submission.work)
         if gauge.symptom == IDLE and not any(run.busy for run in everywhere):
             continue  # work that is not known to compute cannot be seen to idle
+        if not gauge.late and _looks_mended(victims, case.clean):
+            continue
         last = max(run.start for run in victims)
         latest = overlap + max(last, min(last + AFTERWARDS, case.victims[-2].start))
         peers = elsewhere.of_submission(submission, onset)
@@ -111,6 +120,14 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
         groups.append(_Group(victims, len(spare) - len(rest), readings, history, rates))
         spare = rest
     return _conclude(case, groups, len(spare), moment.now)
+
+
+def _looks_mended(victims: list[Run], clean: list[Run]) -> bool:
+    """Whether the work does well here after a stretch of victims, as past an array's bad tasks."""
+    first, last = min(run.start for run in victims), max(run.start for run in victims)
+    own = [run.start for run in clean if run.work == victims[0].work]
+    between = sum(first < start < last for start in own)
+    return len(victims) >= STRETCH and between < 2 and max(own, default=0) >= last
 
 
 def weigh_launch_failures(case: Case, elsewhere: Elsewhere) -> Case:

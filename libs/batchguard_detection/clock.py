@@ -8,6 +8,7 @@ from batchguard_detection.runs import Run
 
 DAY = 86400
 STEP = 60  # seconds that one record can move the clock without a second one agreeing
+LULL = 600  # seconds without a record that are no surprise
 
 
 class Clock(Struct):
@@ -27,9 +28,13 @@ class Clock(Struct):
         elif self.now - time > DAY > abs(time - previous):
             self.now = time
 
+    def believed(self, time: int) -> int:
+        """The latest record's time, unless it is further ahead than a lull explains."""
+        return time if self.now < time <= self.now + LULL else self.now
+
     def at_end_of(self, run: Run) -> int:
         """A run that had started by the clock's time may say how long it has been since."""
-        began_by_now = run.start <= max(self.now, self.previous) + 10 * STEP
+        began_by_now = run.start <= max(self.now, self.previous) + LULL
         if began_by_now and self.now < run.end < self.now + 7 * DAY:
             return run.end
         return self.now

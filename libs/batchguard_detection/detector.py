@@ -73,8 +73,8 @@ class Detector:
                     self._tidy()
             if seen.time != clock.previous or seen.time != clock.now:
                 clock.advance(seen.time)
-            if clock.now >= court.next_sitting:
-                court.sit(Moment(clock.now, memory.polled))
+            if seen.time >= court.next_sitting:
+                court.sit(Moment(clock.believed(seen.time), memory.polled))
         conclusions, court.conclusions = court.conclusions, []
         return conclusions
 

@@ -54,7 +54,7 @@ class Hearing:
         self.moment = elsewhere.moment
         self.standard = standard
         self.min_victims = standard.min_victims
-        self._weighed: set[tuple[Run, int, int, float]] = set()
+        self._weighed: set[tuple[Run, int, int, float, Gauge]] = set()
 
     def best(self, symptom: int) -> Finding | None:
         """The first case that is proven, else the strongest."""
@@ -95,15 +95,12 @@ class Hearing:
         for at_risk_only in (False, True) if gauge.symptom == DIED and gauge.late else (False,):
             clean = self._clean(runs, replace(gauge, at_risk_only=at_risk_only))
             onward = since_onset(victims, clean, odds.SURE)
-            if len(onward) >= self.min_victims:
-                for case in self._case(onward, runs, at_risk_only, odds.SURE):
+            last_good = max(map(_start, clean), default=0)
+            unbroken = [run for run in onward if run.start > last_good]
+            for streak in onward, unbroken:
+                for case in self._case(streak, runs, at_risk_only, odds.SURE):
                     yield self.standard.judge(weigh(case, self.elsewhere), one_account)
-                    blamed = [run for run in case.victims if run.node_failed]
-                    if len(blamed) >= self.min_victims and len({run.user for run in blamed}) > 1:
-                        case = Case(blamed, case.clean, Gauge.of(blamed), odds.SURE)
-                        yield self.standard.judge(
-                            weigh_launch_failures(case, self.elsewhere), False
-                        )
+                    yield from self._launch_failures(case)
             tally = self.node.tallies.get(gauge.symptom)
             if tally and tally.rate > FLAKY_VISIBLE_BELOW:
                 continue
@@ -112,9 +109,17 @@ class Hearing:
                 for case in self._case(longer, runs, at_risk_only, odds.FLAKY):
                     yield self.standard.judge(weigh(case, self.elsewhere), one_account)
 
+    def _launch_failures(self, case: Case) -> Iterator[Finding]:
+        blamed = [run for run in case.victims if run.node_failed]
+        if len(blamed) >= self.min_victims and len({run.user for run in blamed}) > 1:
+            case = Case(blamed, case.clean, Gauge.of(blamed), odds.SURE)
+            yield self.standard.judge(weigh_launch_failures(case, self.elsewhere), False)
+
     def _case(
         self, victims: list[Run], runs: list[Run], at_risk_only: bool, share: float
     ) -> Iterator[Case]:
+        if len(victims) < self.min_victims:
+            return
         victims = own_victims(latest_submissions(victims), self.elsewhere)
         if len(victims) < self.min_victims:
             return
@@ -128,8 +133,8 @@ class Hearing:
             # Those too young to tell are given the benefit of the doubt.
             told = set(clean)
             clean += [run for run in runs if run.fate == RUNNING and run not in told]
-        key = victims[0], len(victims), len(clean), share
-        if at_risk_only or key not in self._weighed:
+        key = victims[0], len(victims), len(clean), share, gauge
+        if key not in self._weighed:
             self._weighed.add(key)
             yield Case(victims, clean, gauge, share)
 

@@ -15,10 +15,12 @@ EXTRA = {DIED: 0.0, HUNG: 2.0, IDLE: 2.5, QUICK: 2.5}
 EXTRA_LATE = 3.0
 EXTRA_FLAKY = 3.0
 EXTRA_ONE_ACCOUNT = 3.0
+EXTRA_RACK = 2.0  # the work fails on several other nodes too
 RELAPSE = 3.0
 ENOUGH_PEERS = 6
 EACH_MISSING_PEER = 0.6
 SLOW_PACE = 300  # jobs a day
+SLOW_PEERS = 20  # nodes that run about so many, to go by until the pace is known
 SUSPECT_VICTIMS = 12
 
 
@@ -60,12 +62,13 @@ class Standard:
         self.min_victims = max(2, settings.min_victims - on_probation)
         self.min_witnesses = max(1, min(settings.min_witnesses, peers))
         # The more jobs a cluster runs, the longer the runs of bad luck that it sees.
-        self.luck = log(max(1, pace / SLOW_PACE))
+        self.luck = log(max(1, pace / SLOW_PACE, peers / SLOW_PEERS))
 
     def judge(self, case: Case, one_account: bool) -> Finding:
         flaky = case.share == odds.FLAKY
         asked = self.threshold + EXTRA[case.gauge.symptom]
         asked += EXTRA_FLAKY * flaky + EXTRA_ONE_ACCOUNT * one_account
+        asked += EXTRA_RACK * (case.sufferers > 2)
         if case.gauge.symptom == DIED and case.gauge.late:
             asked += EXTRA_LATE * (1 + flaky)
         witnesses, users = len(case.witness_nodes), len({run.user for run in case.victims})
@@ -73,6 +76,8 @@ class Standard:
         # a chance failure speak for a broken submission that followed it.
         enough_witnesses = witnesses >= max(self.min_witnesses, min(self.peers, 3 - users))
         witnessed = case.vouched >= self.min_victims - 1 or (users > 2 and witnesses > 1)
+        if flaky:
+            witnessed = case.vouched > self.min_victims
         proven = (
             enough_witnesses
             and witnessed

@@ -34,6 +34,16 @@ def test_a_stretch_of_broken_tasks_in_a_good_array():
     assert not in_state(timeline.conclusions())
 
 
+def test_a_broken_stretch_that_starts_among_good_tasks_and_is_followed_by_them():
+    timeline = Timeline()
+    timeline.peers(30, at=0, lasts=HOUR, every=0)
+    timeline.peers(30, at=10, lasts=HOUR, every=0)
+    timeline.stream("free", 0, 6, 1, "failed")
+    timeline.job("free", 12, HOUR)
+    timeline.stream("n1", 20, 20, 5, user="bob")
+    assert not in_state(timeline.conclusions())
+
+
 def test_a_broken_workload_is_named_once():
     timeline = Timeline()
     timeline.peers(12, at=0, lasts=HOUR, rounds=4, user="bob")
@@ -107,7 +117,7 @@ def test_a_busy_cluster_has_longer_runs_of_bad_luck():
     for number in range(60_000):
         fails = number % 19 == 0
         lasts, outcome = (2, "failed") if fails else (300, "ok")
-        timeline.job(f"n{number % 600}", number // 2, lasts, outcome)
+        timeline.job(f"n{number % 100}", number // 2, lasts, outcome)
     for at in 500, 29_000:
         timeline.stream(f"unlucky-at-{at}", at, 4, 2, "failed", pause=20)
     assert list(in_state(timeline.conclusions())) == ["unlucky-at-500"]
