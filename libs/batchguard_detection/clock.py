@@ -33,8 +33,11 @@ class Clock(Struct):
         return time if self.now < time <= self.now + LULL else self.now
 
     def at_end_of(self, run: Run) -> int:
-        """A run that had started by the clock's time may say how long it has been since."""
+        """A run that had started by the clock's time may say how long it has been since.
+
+        One that is told of long after its end stays in its own time: old news must not look fresh.
+        """
         began_by_now = run.start <= max(self.now, self.previous) + LULL
-        if began_by_now and self.now < run.end < self.now + 7 * DAY:
+        if run.end < self.now - LULL or (began_by_now and self.now < run.end < self.now + 7 * DAY):
             return run.end
         return self.now

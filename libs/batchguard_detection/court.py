@@ -1,6 +1,7 @@
 """Hearings, verdicts and appeals."""
 
 from batchguard_detection import chronic, tallies, wording
+from batchguard_detection.clock import LULL
 from batchguard_detection.hearing import Hearing
 from batchguard_detection.incidents import Incident
 from batchguard_detection.proof import Finding, Standard
@@ -152,8 +153,9 @@ class Court:
             self.conclusions.append(notice)
 
     def book(self, name: str, symptom: int, time: int) -> None:
-        self.known.hearings[name, symptom] = time
-        self.next_sitting = min(self.next_sitting, time)
+        if time >= self.known.clock.now - LULL:  # else it would be held now, on old news
+            self.known.hearings[name, symptom] = time
+            self.next_sitting = min(self.next_sitting, time)
 
     def _elsewhere(self, accused: str, moment: Moment) -> Elsewhere:
         return Elsewhere(self.memory, moment, accused, self.convicted)

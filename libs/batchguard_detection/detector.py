@@ -41,7 +41,7 @@ class Detector:
         # In one piece, as every job passes through here.
         for seen in observations:
             if isinstance(seen, Poll):
-                memory.poll(seen)
+                memory.poll(seen)  # it leaves the clock alone: the log may be far behind it
             elif not seen.nodes or (
                 (users or queues) and (seen.user in users or seen.queue in queues)
             ):
@@ -71,8 +71,8 @@ class Detector:
                 memory.ended.append(run.id)
                 if not known.finished % REPEATS:
                     self._tidy()
-            if seen.time != clock.previous or seen.time != clock.now:
-                clock.advance(seen.time)
+                if seen.time != clock.previous or seen.time != clock.now:
+                    clock.advance(seen.time)
             if seen.time >= court.next_sitting:
                 court.sit(Moment(clock.believed(seen.time), memory.polled))
         conclusions, court.conclusions = court.conclusions, []

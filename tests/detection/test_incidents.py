@@ -1,9 +1,12 @@
 import random
 
+import pytest
+
 from batchguard_detection.detector import Detector
 from batchguard_detection.settings import Settings
+from batchguard_events.jobs import Poll
 from batchguard_events.notices import Notice
-from tests.support.timeline import T0, Timeline, in_state
+from tests.support.timeline import T0, Timeline, conclusions, in_state
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -28,6 +31,17 @@ def test_an_undrained_hole_is_reissued_under_one_incident():
     assert len({verdict.incident for verdict in verdicts}) == 1
     assert len({verdict.id for verdict in verdicts}) == 4
     assert not set(verdicts[0].evidence.job_ids) & set(verdicts[-1].evidence.job_ids)
+
+
+@pytest.mark.parametrize("present", ["polls", "records"])
+def test_an_old_log_gives_old_verdicts_though_the_present_is_known(present):
+    today = Timeline()
+    today.stream("n1", 5 * HOUR, 3, 200, user="bob")
+    now = today.events() if present == "records" else [Poll(T0 + 5 * HOUR + at) for at in (0, 30)]
+    old = with_a_hole(victims=120).events()
+    verdicts = conclusions([*now, *old, Poll(T0 + 6 * HOUR), Poll(T0 + 6 * HOUR + 2)])
+    assert verdicts
+    assert all(verdict.at.timestamp() < T0 + 2 * HOUR for verdict in verdicts)
 
 
 def test_exoneration_when_the_witnesses_were_only_slower_to_fail():
