@@ -1,6 +1,7 @@
 """All that a detector knows, and its stored form."""
 
-from itertools import chain
+from collections import defaultdict
+from itertools import count
 
 import msgspec
 from msgspec import Struct
@@ -42,9 +43,8 @@ class _Stored(_Version):
 
 def dump(known: Knowledge) -> bytes:
     memory = known.memory
-    lists = [holder.runs for holder in _holders(memory)]
-    runs = list(dict.fromkeys(chain(memory.attempts.values(), *lists)))
-    number = dict(zip(runs, range(len(runs)), strict=True)).__getitem__
+    numbered: dict[Run, int] = defaultdict(count().__next__)
+    number = numbered.__getitem__
     emptied = replace(
         memory,
         nodes={name: replace(node, runs=[]) for name, node in memory.nodes.items()},
@@ -52,8 +52,8 @@ def dump(known: Knowledge) -> bytes:
         attempts={},
     )
     attempts = list(map(number, memory.attempts.values()))
-    numbers = [list(map(number, each)) for each in lists]
-    stored = _Stored(FORMAT, replace(known, memory=emptied), runs, attempts, numbers)
+    lists = [list(map(number, holder.runs)) for holder in _holders(memory)]
+    stored = _Stored(FORMAT, replace(known, memory=emptied), list(numbered), attempts, lists)
     return msgspec.msgpack.encode(stored)
 
 

@@ -1,11 +1,12 @@
 """Job attempts: on the wire, with RFC 3339 times, and in memory, with epoch seconds."""
 
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from batchguard_events.base import Event
+from batchguard_events.base import Event, utc
 
 Outcome = Literal["ok", "failed", "node-failed", "limit", "cancelled", "requeued", "unknown"]
 Time = Annotated[datetime, Meta(tz=True)]
@@ -85,19 +86,20 @@ class JobsPolled(Event, tag="jobs-polled", gc=False):
 
 JobEvent = JobStarted | JobFinished | JobsPolled
 
+_moment = lru_cache(maxsize=16_384)(utc)  # the busier a cluster, the more jobs share a second
+
 
 def to_event(seen: Observation) -> JobEvent:
-    moment = datetime.fromtimestamp
-    time = moment(seen.time, UTC)
+    time = _moment(seen.time)
     if isinstance(seen, Poll):
         return JobsPolled(time, seen.gone)
-    submitted = None if seen.submitted is None else moment(seen.submitted, UTC)
+    submitted = None if seen.submitted is None else _moment(seen.submitted)
     if seen.outcome is None:
         return JobStarted(
             seen.id, seen.user, seen.name, seen.queue, seen.nodes, submitted, time,
             seen.attempt, seen.pinned, seen.polled,
         )  # fmt: skip
-    start = None if seen.start is None else moment(seen.start, UTC)
+    start = None if seen.start is None else _moment(seen.start)
     return JobFinished(
         seen.id, seen.user, seen.name, seen.queue, seen.nodes, submitted, start, time,
         seen.outcome, seen.exit_code, seen.cpu_seconds, seen.cores, seen.attempt, seen.pinned,
@@ -112,7 +114,7 @@ def from_event(event: JobEvent) -> Observation:
         time = int(event.start.timestamp())
         return Job(
             event.id, event.user, event.name, event.queue, event.nodes, submitted, time, time,
-            attempt=event.attempt, pinned=event.pinned, polled=event.polled,
+            None, None, None, 1, event.attempt, event.pinned, event.polled,
         )  # fmt: skip
     start = None if event.start is None else int(event.start.timestamp())
     return Job(

@@ -24,6 +24,11 @@ class Cache(dict[str, T]):
         return value
 
 
+# One copy of each user, job name and queue, for the many jobs that a scan holds. Not sys.intern,
+# which in Python 3.12 never frees a string.
+shared = Cache(str)
+
+
 def forget_oldest(jobs: dict[str, Any]) -> None:
     if len(jobs) > REMEMBERED:  # many at once: finding a dict's first key is slow after deletions
         for job_id in list(islice(jobs, REMEMBERED // 4)):

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from batchguard_events.jobs import Job
+from batchguard_schedulers.bounded import shared
 from batchguard_schedulers.gridengine.outcomes import outcome_of, request_of
 from batchguard_schedulers.gridengine.units import LAST_PLAIN_TIME, epoch_seconds
 from batchguard_schedulers.reader import Reader, ReadOptions, Reject
@@ -97,8 +98,8 @@ class AccountingReader(Reader):
             self._note_task(id, host, start, cpu or 0)
             return None
         job = Job(
-            id, user, name, queue, (host,), submitted or None, start or None, end, "ok",
-            status, cpu, slots or 1,
+            id, shared[user], shared[name], shared[queue], (host,), submitted or None,
+            start or None, end, "ok", status, cpu, slots or 1,
         )  # fmt: skip
         wall, hosts = request = request_of(category)
         if hosts:

@@ -1,5 +1,7 @@
 """Times, durations and amounts as Grid Engine writes them."""
 
+from functools import lru_cache
+
 from batchguard_events.jobs import LAST_TIME
 
 _SUFFIXES: dict[str, int] = {
@@ -18,6 +20,7 @@ def epoch_seconds(stamp: int) -> int:
     return stamp
 
 
+@lru_cache(maxsize=1024)
 def time_limit(text: str | None) -> int | None:
     """Seconds in `600`, `1::30` or `2:00:00:00`. None for INFINITY and all else."""
     parts = zip(reversed((text or "none").split(":")), (1, 60, 3600, 86400), strict=False)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from batchguard_events.jobs import Job, Outcome
-from batchguard_schedulers.bounded import Cache, forget_oldest
+from batchguard_schedulers.bounded import Cache, forget_oldest, shared
 from batchguard_schedulers.hostlist import MOST_NAMES
 from batchguard_schedulers.lsf.names import allocation, identity
 from batchguard_schedulers.reader import Reader, ReadOptions, Reject
@@ -127,7 +127,8 @@ class Accounting(Reader):
             chosen = {_PREFERENCE.split(entry)[0] for entry in _entries(asked)}
             pinned = not chosen.isdisjoint(nodes)
         return Job(
-            job_id, user, name, queue, nodes, submitted or None, start or None, end, outcome,
+            job_id, shared[user], shared[name], shared[queue], nodes, submitted or None,
+            start or None, end, outcome,
             _exit_code(status) if status or outcome == "ok" else None,
             None if user_time[0] == "-" else cpu, slots or max(1, int(asked_slots)),
             self._attempt(job_id, submitted, end, outcome), pinned,

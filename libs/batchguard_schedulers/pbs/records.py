@@ -5,7 +5,7 @@ from typing import Any
 
 from batchguard_events.jobs import LAST_TIME, Job, Outcome
 from batchguard_schedulers import readers
-from batchguard_schedulers.bounded import REMEMBERED, Cache, forget_oldest
+from batchguard_schedulers.bounded import REMEMBERED, Cache, forget_oldest, shared
 from batchguard_schedulers.clock import epoch
 from batchguard_schedulers.pbs import codes
 from batchguard_schedulers.pbs.fields import (
@@ -70,6 +70,7 @@ class Accounting(Reader):
         ) = row  # fmt: skip
         if "[]" in job_id:  # an array's parent runs nowhere
             return
+        user, name, queue = shared[user], shared[name], shared[queue]
         nodes, cores = _allocations[exec_host]
         limit, ncpus, named = _requests[request or start_request or ""]
         if ncpus > cores:

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from batchguard_events.jobs import LAST_TIME, Job, Outcome
+from batchguard_schedulers.bounded import shared
 from batchguard_schedulers.hostlist import expand
 from batchguard_schedulers.slurm.times import INTO_HOUR, Times, duration, in_epoch, time_limit
 
@@ -105,7 +106,8 @@ class Attempts:
             outcome = "limit"
         rerun = may_run_again or job_id in self._reruns
         return Job(
-            job_id, user, name, queue, nodes, submitted, started, ended, outcome, status, None,
+            job_id, shared[user], shared[name], shared[queue], nodes, submitted, started, ended,
+            outcome, status, None,
             1 if cores == "1" or not cores.isdecimal() else int(cores[:9]) or 1,
             self._attempt(job_id, ended) if rerun else 1,
         )  # fmt: skip
