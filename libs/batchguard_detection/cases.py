@@ -45,7 +45,7 @@ class Case(Struct):
     witnesses: list[Run] = []  # did well elsewhere while the victims were starting here
     vouched: int = 0  # victims whose own submission has such a witness
     sufferers: int = 0  # other nodes on which the work only failed meanwhile
-    awaited: list[int] = []  # the starts of runs that are still too young to be witnesses
+    awaited: list[int] = []  # when each run that is too young to be a full witness will be one
     submissions: list[Submission] = []  # those that have witnesses
 
     @property
@@ -102,10 +102,12 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
             for run, standing in gauge.read(peers, moment)
             if run.start <= latest or standing == HARMED
         ]
+        young = moment.now - max(gauge.horizon, WARMING_UP - 1)
         case.awaited += [
             run.start
+            + (gauge.horizon + 1 if moment.now - run.start <= gauge.horizon else WARMING_UP)
             for run in peers
-            if run.fate == RUNNING and moment.now - gauge.horizon <= run.start <= latest
+            if run.fate == RUNNING and young <= run.start <= latest
         ]
         if witnesses := [run for run, standing in readings if standing == CLEAN]:
             times = [run.submitted for run in victims + witnesses]

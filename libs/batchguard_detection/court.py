@@ -54,7 +54,7 @@ class Court:
         if not tallies.heard(self.memory.nodes[name], symptom, now, finding.is_hopeless):
             return
         if case.awaited:
-            self.book(name, symptom, max(min(case.awaited) + case.gauge.horizon + 1, now + pause))
+            self.book(name, symptom, max(min(case.awaited), now + pause))
         elif self.memory.late_starts and (quiet := now - case.victims[-1].end) < PATIENCE:
             self.book(name, symptom, now + max(pause, quiet // 2))  # witnesses may yet be told of
 

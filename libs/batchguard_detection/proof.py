@@ -34,8 +34,10 @@ class Finding(Struct):
     def is_hopeless(self) -> bool:
         """Whether the work is to blame as far as can be seen, with no witness to wait for."""
         case = self.case
-        heard = len(case.witness_nodes) + len(case.awaited)
-        return self.margin_unaided < -4 and (case.sufferers > heard or self.margin_unaided < -9)
+        if case.sufferers > len(case.witness_nodes) + len(case.awaited):
+            return self.margin_unaided < -4
+        unheard = case.awaited and not (case.witnesses or case.clean or self.blames_the_work)
+        return self.margin_unaided < -9 and not unheard
 
     @property
     def blames_the_work(self) -> bool:

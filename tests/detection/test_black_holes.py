@@ -149,6 +149,16 @@ def test_witnesses_that_are_told_of_only_after_the_last_victim():
     assert list(in_state(conclusions(ends_only))) == ["bad"]
 
 
+def test_brief_bursts_on_several_nodes_wait_for_their_witnesses():
+    timeline = Timeline()
+    timeline.peers(60, at=0, lasts=HOUR, every=0)
+    timeline.peers(60, at=6, lasts=HOUR, every=0)
+    for node in "bad1", "bad2", "bad3":
+        timeline.stream(node, 0, 8, 0, "failed")
+    timeline.stream("n1", 10, 20, 5, user="bob")
+    assert set(in_state(timeline.conclusions())) == {"bad1", "bad2", "bad3"}
+
+
 def test_settings_hold():
     timeline = busy_cluster()
     timeline.stream("bad", 0, 40, 4, "failed", pause=6)

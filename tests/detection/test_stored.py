@@ -22,6 +22,6 @@ def events():
 def test_version_1_keeps_its_incidents_and_its_evidence():
     detector = Detector.restore("test", Settings(), VERSION_1.read_bytes())
     holes = in_state(detector.observe(job for job in events() if job.time > TAKEN_AT))
-    assert holes["first"].incident == f"first@{T0 + 34}"
+    assert holes["first"].incident == f"first@{T0 + 44}"
     assert "more jobs since" in holes["first"].reason
     assert holes["second"].evidence.onset.timestamp() == T0 + 100
