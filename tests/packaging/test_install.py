@@ -8,12 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from batchguard_runtime.private import server_program
+
 pytestmark = pytest.mark.testbed
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_scan_and_demo_work(tmp_path, origin):
+def test_scan_and_demo_work(tmp_path, monkeypatch, origin):
+    monkeypatch.setenv("BATCHGUARD_NATS_SERVER", server_program())  # it may be only in our .venv
+
     def run(*argv):
         done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stdout + done.stderr
