@@ -37,6 +37,7 @@ def test_four_containers_drain_the_demo_black_hole(tmp_path):
             return bed.run(
                 *(podman, "run", how, f"--name={name}", "--network=host", "--pull=never"),
                 *("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
+                "--ulimit=host",  # podman's own defaults can be above what the machine allows
                 *(f"--env={key}={value}" for key, value in env.items()),
                 *(f"--volume={mount}" for mount in mounts),
                 *("localhost/batchguard", *(command or service["command"])),
