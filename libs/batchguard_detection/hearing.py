@@ -37,14 +37,21 @@ def since_onset(victims: list[Run], clean: list[Run], share: float) -> list[Run]
     return victims[onset:] if best >= 3 else []
 
 
-def latest_submissions(victims: list[Run]) -> list[Run]:
-    """Older ones would add to the cost of a case, and hardly to its strength."""
-    seen = set()
-    for at in reversed(range(len(victims))):
-        seen.add((victims[at].work, victims[at].submitted // 3600))
-        if len(seen) > MOST_SUBMISSIONS:
-            return victims[at + 1 :]
-    return victims
+def most_telling(victims: list[Run], now: int) -> list[Run]:
+    """The victims of a few submissions: more would add to a case's cost, hardly to its strength.
+
+    They are the latest whose witnesses have had time to outlive them, then the next in line.
+    """
+    submissions = [(run.work, run.submitted // 3600) for run in victims]
+    ripe = bisect_left(victims, now - Gauge.of(victims).horizon, key=_start)
+    chosen, first = set[tuple[str, int]](), ripe
+    while first and (submissions[first - 1] in chosen or len(chosen) < MOST_SUBMISSIONS):
+        first -= 1
+        chosen.add(submissions[first])
+    for submission in submissions[ripe:]:
+        if len(chosen) < MOST_SUBMISSIONS:
+            chosen.add(submission)
+    return [victims[at] for at in range(first, len(victims)) if submissions[at] in chosen]
 
 
 class Hearing:
@@ -120,12 +127,15 @@ class Hearing:
     ) -> Iterator[Case]:
         if len(victims) < self.min_victims:
             return
-        victims = own_victims(latest_submissions(victims), self.elsewhere)
-        if len(victims) < self.min_victims:
+        own = own_victims(victims, self.elsewhere)
+        if len(own) < self.min_victims:
             return
+        victims = most_telling(own, self.moment.now)
         gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
         one_user = len({run.user for run in victims}) == 1
-        if len(waves(victims, gauge)) < (3 if gauge.late and one_user else 2):
+        if len(victims) < self.min_victims:
+            return
+        if len(waves(own, gauge)) < (3 if gauge.late and one_user else 2):
             return
         runs = [run for run in runs if run.start >= onset]
         clean = self._clean(runs, gauge)

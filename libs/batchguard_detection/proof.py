@@ -77,7 +77,7 @@ class Standard:
         # One odd job of a broken submission must not pass for proof, nor must the witnesses of
         # a chance failure speak for a broken submission that followed it.
         enough_witnesses = witnesses >= max(self.min_witnesses, min(self.peers, 3 - users))
-        witnessed = case.vouched >= self.min_victims - 1 or (users > 2 and witnesses > 1)
+        witnessed = case.vouched >= self.min_victims - 1 or (users > 2 and witnesses > 1 and case.vouched > 1)
         if flaky:
             witnessed = case.vouched > self.min_victims
         proven = (

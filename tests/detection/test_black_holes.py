@@ -171,3 +171,13 @@ def test_settings_hold():
     assert in_state(timeline.conclusions(min_witnesses=9))["bad"].evidence.witnesses >= 9
     assert not timeline.conclusions(ignore_users=frozenset({"ada"}))
     assert not timeline.conclusions(ignore_queues=frozenset({"q"}))
+
+
+@pytest.mark.parametrize("outcome", ["failed", "ok"])
+def test_a_hole_whose_latest_victims_are_always_of_new_work(outcome):
+    timeline = Timeline()
+    for number in range(600):
+        work = {"user": f"user{number % 60}", "submitted": -60}
+        timeline.job("bad", number // 10, 5, outcome, **work)
+        timeline.job(f"n{number % 97}", number // 10, HOUR, **work)
+    assert list(in_state(timeline.conclusions())) == ["bad"]

@@ -121,3 +121,15 @@ def test_a_busy_cluster_has_longer_runs_of_bad_luck():
     for at in 500, 29_000:
         timeline.stream(f"unlucky-at-{at}", at, 4, 2, "failed", pause=20)
     assert list(in_state(timeline.conclusions())) == ["unlucky-at-500"]
+
+
+def test_one_witnessed_victim_does_not_speak_for_the_others():
+    timeline = Timeline()
+    for user in "ada", "bob", "eve":
+        timeline.peers(40, at=0, lasts=600, every=1, user=user)
+    timeline.job("unlucky", 5000, 1, "failed", submitted=5000)
+    timeline.peers(8, at=5010, lasts=3000, submitted=5000)
+    for at, user in (5130, "bob"), (5130, "eve"), (5140, "bob"), (5150, "eve"):
+        timeline.job("unlucky", at, 20, "failed", user=user, submitted=5100)
+    timeline.stream("n20", 5200, 5, 200, user="kim")
+    assert not in_state(timeline.conclusions())
