@@ -163,7 +163,8 @@ def come_second(testbed, guard, admin_drains):
     guard.service.freeze()
     try:
         flood = Flood(testbed, seconds=120)
-        until(lambda: len(flood.lost) >= 8)
+        # Victims that all start within one second are one event, and prove nothing.
+        until(lambda: len(lost := flood.lost.times()) >= 8 and lost[-1] - lost[0] > 2)
         admin_drains()
     finally:
         guard.service.wake()
