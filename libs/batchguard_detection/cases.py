@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from batchguard_detection import odds
 from batchguard_detection.runs import IDLE, RUNNING, Run
 from batchguard_detection.symptoms import CLEAN, HARMED, Gauge
-from batchguard_detection.witnesses import Elsewhere, Reading, Submission, by_submission, votes
+from batchguard_detection.witnesses import (
+    Elsewhere,
+    Reading,
+    Submission,
+    by_submission,
+    parties,
+    votes,
+)
 
 # Log odds against the work, or the cluster, breaking just after the last witness started.
 SUDDEN_BREAK = 6.0
@@ -24,7 +31,7 @@ SAME_LATE_WAVE = 0.3
 MOST_A_WAVE = 4
 WAVE = 30  # seconds between late ends that are one event, such as a crash
 # Broken work can take some seconds longer to fail on a node whose caches are cold. Until a
-# witness is older than that, one submission convicts only on the smallest clusters.
+# witness is older than that, one user's work convicts only on the smallest clusters.
 WARMING_UP = 20
 WARMING_UP_SCORE = 8.8
 AFTERWARDS = 300  # seconds after a submission's last victim in which it can still find witnesses
@@ -43,6 +50,7 @@ class Case(Struct):
     score_unaided: float = 0  # the same, had nothing else broken at that time
     against_chance: float = 0  # the same, against bad luck alone
     witnesses: list[Run] = []  # did well elsewhere while the victims were starting here
+    parties: int = 1  # users among the victims whose work is unrelated
     vouched: int = 0  # victims whose own submission has such a witness
     sufferers: int = 0  # other nodes on which the work only failed meanwhile
     awaited: list[int] = []  # when each run that is too young to be a full witness will be one
@@ -164,8 +172,13 @@ def _conclude(case: Case, groups: list[_Group], other_clean: int, now: int) -> C
         early.append(min(score, _score(case, group, _until(group.victims, last_good))))
     in_favour = odds.log_odds(0, other_clean, odds.UNINFORMED, case.share)
     case.against_chance = in_favour + sum(_against_chance(case, group) for group in groups)
-    case.score_unaided = _combined(groups, scores) + in_favour
-    case.score = min(case.score_unaided, bar + _combined(groups, early) + in_favour)
+    speaker = parties(case.victims)
+    case.parties = len(set(speaker.values()))
+    users = [speaker[group.victims[0].user] for group in groups]
+    case.score_unaided = _combined(users, scores) + in_favour
+    case.score = min(case.score_unaided, bar + _combined(users, early) + in_favour)
+    if case.parties == 1 and all(_are_all_warming_up(group, now) for group in groups):
+        case.score = min(case.score, WARMING_UP_SCORE)
     return case
 
 
@@ -201,9 +214,9 @@ def _against_chance(case: Case, group: _Group) -> float:
     return len(group.victims) * log(share / rate) + group.clean * log((1 - share) / (1 - rate))
 
 
-def _combined(groups: list[_Group], scores: list[float]) -> float:
+def _combined(users: list[str], scores: list[float]) -> float:
     total, heard = 0.0, set()
-    for score, user in sorted(zip(scores, (g.victims[0].user for g in groups), strict=True))[::-1]:
+    for score, user in sorted(zip(scores, users, strict=True))[::-1]:
         total += score * SAME_USER if user in heard and score > 0 else score
         heard.add(user)
     return total

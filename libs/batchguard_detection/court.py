@@ -51,11 +51,15 @@ class Court:
         if finding.proven:
             return
         pause = case.gauge.horizon // 8 + 1
+        quiet = now - case.victims[-1].end
         if not tallies.heard(self.memory.nodes[name], symptom, now, finding.is_hopeless):
+            # Among long jobs, a hole takes hundreds for each that starts elsewhere.
+            if finding.lacks_only_witnesses and quiet < LULL:
+                self.book(name, symptom, now + max(pause, APPEAL_EVERY))
             return
         if case.awaited:
             self.book(name, symptom, max(min(case.awaited), now + pause))
-        elif self.memory.late_starts and (quiet := now - case.victims[-1].end) < PATIENCE:
+        elif self.memory.late_starts and quiet < PATIENCE:
             self.book(name, symptom, now + max(pause, quiet // 2))  # witnesses may yet be told of
 
     def sit(self, moment: Moment) -> None:

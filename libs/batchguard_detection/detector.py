@@ -56,12 +56,12 @@ class Detector:
                     if not run:
                         continue
                 fate = conclude(run, seen)
-                if fate > WELL:
-                    self._symptom(run)
+                if fate > WELL and not self._is_symptom(run):
+                    fate = WELL
                 for name in run.nodes if fate != VOID else ():
                     node = nodes[name]
                     if node.tallies and fate < DIED:
-                        tallies.credit(node, run)
+                        tallies.credit(node, run, fate)
                     if name in incidents:
                         court.follow(name, run, self._moment(run))
                     elif not 0 <= clock.now - node.sampled < chronic.SPACING:
@@ -88,12 +88,15 @@ class Detector:
         if not self._known.finished % SWEEP_EVERY:
             self._memory.sweep(self._clock.now)
 
-    def _symptom(self, run: Run) -> None:
+    def _is_symptom(self, run: Run) -> bool:
+        """Count an odd end against the run's nodes, unless it is not odd after all."""
         court, workload = self._court, self._memory.workloads.get(run.work)
         if workload is None or not court.convicted.isdisjoint(run.nodes):
-            return
+            return True
         moment = self._moment(run)
         habit = tallies.habit_of(workload, run, moment)
+        if tallies.is_just_short(habit, run):
+            return False
         nodes = self._memory.nodes
         due = [name for name in run.nodes if tallies.charge(nodes[name], run, habit.rate)]
         if len(due) > MOST_ACCUSED:  # only a node that stands clear of the rest can be convicted
@@ -108,6 +111,7 @@ class Detector:
         if run.fate == DIED:
             just_surveyed = habit.surveyed_at_count == habit.count
             court.look_for_outbreak(run, moment, just_surveyed and habit.rate > 0.5)
+        return True
 
     def _moment(self, run: Run) -> Moment:
         return Moment(self._clock.at_end_of(run), self._memory.polled)

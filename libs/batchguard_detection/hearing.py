@@ -2,17 +2,18 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import chain, filterfalse
 from operator import attrgetter
 
 from msgspec.structs import replace
 
 from batchguard_detection import odds
-from batchguard_detection.cases import Case, waves, weigh, weigh_launch_failures
+from batchguard_detection.cases import SAME_PASS, Case, waves, weigh, weigh_launch_failures
 from batchguard_detection.clock import DAY
 from batchguard_detection.companions import own_victims
 from batchguard_detection.memory import Node
 from batchguard_detection.proof import Finding, Standard
-from batchguard_detection.runs import DIED, RUNNING, Run
+from batchguard_detection.runs import DIED, QUICK, RUNNING, Run
 from batchguard_detection.symptoms import CLEAN, LATE, Gauge
 from batchguard_detection.witnesses import Elsewhere
 
@@ -37,21 +38,26 @@ def since_onset(victims: list[Run], clean: list[Run], share: float) -> list[Run]
     return victims[onset:] if best >= 3 else []
 
 
-def most_telling(victims: list[Run], now: int) -> list[Run]:
+def most_telling(victims: list[Run], elsewhere: Elsewhere) -> list[Run]:
     """The victims of a few submissions: more would add to a case's cost, hardly to its strength.
 
-    They are the latest whose witnesses have had time to outlive them, then the next in line.
+    Best are those that have also started elsewhere, long enough ago to tell, and then the latest.
     """
-    submissions = [(run.work, run.submitted // 3600) for run in victims]
-    ripe = bisect_left(victims, now - Gauge.of(victims).horizon, key=_start)
-    chosen, first = set[tuple[str, int]](), ripe
-    while first and (submissions[first - 1] in chosen or len(chosen) < MOST_SUBMISSIONS):
-        first -= 1
-        chosen.add(submissions[first])
-    for submission in submissions[ripe:]:
-        if len(chosen) < MOST_SUBMISSIONS:
-            chosen.add(submission)
-    return [victims[at] for at in range(first, len(victims)) if submissions[at] in chosen]
+    by_key: dict[tuple[str, int], list[Run]] = {}
+    for run in victims:
+        by_key.setdefault((run.work, run.submitted // 3600), []).append(run)
+    if len(by_key) <= MOST_SUBMISSIONS:
+        return victims
+    ripe = elsewhere.moment.now - Gauge.of(victims).horizon
+
+    def merit(runs: list[Run]) -> tuple[bool, int]:
+        first = runs[0]
+        if first.start >= ripe:
+            return False, -first.start
+        return elsewhere.has_started(first.work, first.start - SAME_PASS, ripe), runs[-1].start
+
+    best = sorted(by_key.values(), key=merit)[-MOST_SUBMISSIONS:]
+    return sorted(chain.from_iterable(best), key=_start)
 
 
 class Hearing:
@@ -101,6 +107,8 @@ class Hearing:
         gauge = Gauge.of(victims[-2 * self.min_victims :])
         for at_risk_only in (False, True) if gauge.symptom == DIED and gauge.late else (False,):
             clean = self._clean(runs, replace(gauge, at_risk_only=at_risk_only))
+            if gauge.symptom == QUICK:  # the node's ordinary short jobs are not among them
+                victims = list(filterfalse(set(clean).__contains__, victims))
             onward = since_onset(victims, clean, odds.SURE)
             last_good = max(map(_start, clean), default=0)
             unbroken = [run for run in onward if run.start > last_good]
@@ -130,7 +138,7 @@ class Hearing:
         own = own_victims(victims, self.elsewhere)
         if len(own) < self.min_victims:
             return
-        victims = most_telling(own, self.moment.now)
+        victims = most_telling(own, self.elsewhere)
         gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
         one_user = len({run.user for run in victims}) == 1
         if len(victims) < self.min_victims:

@@ -71,8 +71,7 @@ class Incident(Struct):
     def is_exonerated(self, elsewhere: Elsewhere, cluster_fails: bool) -> bool:
         """Whether the witnesses now fail too, and the work does well almost nowhere."""
         onset = int(self.verdict.evidence.onset.timestamp())
-        # The witnesses may just have been slower to fail.
-        gauge = Gauge.generous(self.gauge.symptom, self.gauge.longest)
+        gauge = self.gauge.on_appeal()
         runs = [
             run
             for submission in self.submissions

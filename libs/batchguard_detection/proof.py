@@ -43,6 +43,10 @@ class Finding(Struct):
     def blames_the_work(self) -> bool:
         return self.case.sufferers >= max(8, 4 * len(self.case.witness_nodes))
 
+    @property
+    def lacks_only_witnesses(self) -> bool:
+        return self.margin_unaided >= 0 and self.case.sufferers <= len(self.case.witness_nodes)
+
     def is_suspicious(self, now: int) -> bool:
         """Strong evidence, for which witnesses have had their time to come and have not."""
         case = self.case
@@ -73,11 +77,13 @@ class Standard:
         asked += EXTRA_RACK * (case.sufferers > 2)
         if case.gauge.symptom == DIED and case.gauge.late:
             asked += EXTRA_LATE * (1 + flaky)
-        witnesses, users = len(case.witness_nodes), len({run.user for run in case.victims})
+        witnesses, users = len(case.witness_nodes), case.parties
         # One odd job of a broken submission must not pass for proof, nor must the witnesses of
         # a chance failure speak for a broken submission that followed it.
         enough_witnesses = witnesses >= max(self.min_witnesses, min(self.peers, 3 - users))
-        witnessed = case.vouched >= self.min_victims - 1 or (users > 2 and witnesses > 1 and case.vouched > 1)
+        witnessed = case.vouched >= self.min_victims - 1 or (
+            users > 2 and witnesses > 1 and case.vouched > 1
+        )
         if flaky:
             witnessed = case.vouched > self.min_victims
         proven = (

@@ -43,10 +43,11 @@ class Gauge(Struct, frozen=True):
             horizon = max(durations[len(durations) // 2] * times, stragglers) + more
         return cls(symptom, durations[0], longest, horizon, at_risk_only)
 
-    @classmethod
-    def generous(cls, symptom: int, longest: int) -> "Gauge":
-        """A measure by which jobs that fail several times more slowly still fail alike."""
-        return cls(symptom, longest, longest, 8 * longest + 60)
+    def on_appeal(self) -> "Gauge":
+        """Witnesses that were several times slower to fail failed alike. A success stays one."""
+        if self.symptom == QUICK:
+            return self
+        return Gauge(self.symptom, self.longest, self.longest, 8 * self.longest + 60)
 
     @property
     def late(self) -> bool:

@@ -19,11 +19,15 @@ FIRST_SURVEY = 8  # symptoms
 SURVEY_EVERY = 64
 STALE = 60  # seconds
 USUAL = 0.8
+# Work that takes a minute is always quick, and can still be seen to end at once.
+AT_ONCE = -QUICK  # as a key among the habits
+AT_ONCE_SECONDS = 10
 
 
 def habit_of(workload: Workload, run: Run, moment: Moment) -> Habit:
     """How usual the run's symptom is for its workload, surveyed afresh now and then."""
-    habit = workload.habits.get(run.fate) or workload.habits.setdefault(run.fate, Habit())
+    sign = _sign(run)
+    habit = workload.habits.get(sign) or workload.habits.setdefault(sign, Habit())
     habit.count += 1
     again, habit.node = habit.node == run.nodes[0], run.nodes[0]
     unseen = habit.count - habit.surveyed_at_count
@@ -32,6 +36,15 @@ def habit_of(workload: Workload, run: Run, moment: Moment) -> Habit:
     ):
         _survey(workload, habit, run, moment)
     return habit
+
+
+def _sign(run: Run) -> int:
+    return AT_ONCE if run.fate == QUICK and run.end - run.start <= AT_ONCE_SECONDS else run.fate
+
+
+def is_just_short(habit: Habit, run: Run) -> bool:
+    """Whether the run is an ordinary success of work that takes a minute or two."""
+    return habit.rate >= USUAL and _sign(run) == QUICK
 
 
 def is_usual(workload: Workload, habit: Habit, run: Run, moment: Moment) -> bool:
@@ -45,7 +58,8 @@ def _survey(workload: Workload, habit: Habit, run: Run, moment: Moment) -> None:
     first, last, here = run.submitted - NEARBY, run.submitted + NEARBY, run.nodes[0]
     latest = workload.runs[-3 * SURVEY_RUNS :]
     runs = [r for r in latest if first <= r.submitted <= last and r.nodes[0] != here]
-    gauge = Gauge(QUICK, 0, MOMENTS, MOMENTS) if run.fate == QUICK else Gauge.of([run])
+    brief = MOMENTS if _sign(run) == QUICK else 2 * AT_ONCE_SECONDS
+    gauge = Gauge(QUICK, 0, brief, brief) if run.fate == QUICK else Gauge.of([run])
     share, nodes = spread(runs[-SURVEY_RUNS:], gauge, moment, PLENTY)
     # A few voices cannot make a symptom usual: they may all be faulty.
     habit.rate = share * nodes / (nodes + 0.5)
@@ -90,10 +104,10 @@ def heard(node: Node, symptom: int, now: int, in_vain: bool) -> bool:
     return False
 
 
-def credit(node: Node, run: Run) -> None:
-    """Count a success for a node that has tallies."""
+def credit(node: Node, run: Run, shown: int) -> None:
+    """Count a success for a node that has tallies, against all but the symptom it has `shown`."""
     for symptom in tuple(node.tallies):
-        if symptom != run.fate:
+        if symptom != shown:
             tally = node.tallies[symptom]
             worth = CREDIT + 2 * tally.rate
             tally.total = max(0.0, min(tally.total, 4 * WORTH_A_HEARING) - worth)

@@ -14,6 +14,7 @@ from batchguard_events.jobs import LAST_TIME
 
 SAME_BREATH = 10  # seconds between jobs that were surely submitted together
 LONGEST_PAUSE = 3600
+SAME_CAMPAIGN = 300  # seconds between the submissions of one program under different accounts
 MOST_WITNESSES = 32
 LATEST = 32  # runs of a node
 
@@ -44,6 +45,22 @@ def by_submission(victims: Iterable[Run]) -> Iterator[tuple[Submission, list[Run
             first, last = group[0].submitted, group[-1].submitted
             slack = max(SAME_BREATH, min(LONGEST_PAUSE, 2 * usual if last > first else 0))
             yield Submission(work, width, first - slack, last + slack if last else LAST_TIME), group
+
+
+def parties(victims: Iterable[Run]) -> dict[str, str]:
+    """Each user, and the one who speaks for them.
+
+    A grid's pool accounts, or a class, hand in one program together. It is broken for all alike.
+    """
+    speaker: dict[str, str] = {}
+    latest: dict[str, Run] = {}
+    for run in sorted(victims, key=attrgetter("submitted")):
+        program = run.work.removeprefix(run.user)
+        before, latest[program] = latest.get(program), run
+        if before and run.submitted - before.submitted <= SAME_CAMPAIGN:
+            speaker.setdefault(run.user, speaker[before.user])
+        speaker.setdefault(run.user, run.user)
+    return speaker
 
 
 def votes(readings: Iterable[Reading], most: int = MOST_WITNESSES) -> dict[str, Vote]:
@@ -91,6 +108,11 @@ class Elsewhere:
             runs = reversed(workload.runs if workload else [])
             self._runs[work] = [run for run in runs if self._avoids_them(run.nodes)]
         return self._runs[work]
+
+    def has_started(self, work: str, since: int, until: int) -> bool:
+        workload = self.memory.workloads.get(work)
+        runs = reversed(workload.runs if workload else [])
+        return any(since <= run.start < until and self._avoids_them(run.nodes) for run in runs)
 
     def of_submission(self, submission: Submission, since: int) -> list[Run]:
         first, last, width = submission.first, submission.last, submission.width

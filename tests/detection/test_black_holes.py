@@ -181,3 +181,24 @@ def test_a_hole_whose_latest_victims_are_always_of_new_work(outcome):
         timeline.job("bad", number // 10, 5, outcome, **work)
         timeline.job(f"n{number % 97}", number // 10, HOUR, **work)
     assert list(in_state(timeline.conclusions())) == ["bad"]
+
+
+def test_a_silent_hole_among_jobs_that_only_ever_take_a_minute():
+    timeline = Timeline()
+    for node in "bad", "n1", "n2", "n3", "n4", "n5", "n6":
+        timeline.stream(node, 0, 30 if node == "bad" else 90, 59)
+    timeline.stream("bad", 1800, 600, 1)
+    found = timeline.conclusions()
+    assert [verdict.kind for verdict in in_state(found).values()] == ["silent"]
+    assert not in_state(found, "cleared")
+
+
+def test_a_hole_that_takes_hundreds_before_any_work_starts_elsewhere():
+    timeline = Timeline()
+    timeline.peers(20, at=0, lasts=9 * HOUR, every=0, name="earlier")
+    for number in range(900):
+        user = "abcdefghijklmnopqrstuvwx"[number % 24]
+        timeline.job("bad", 600 + 2 * number, 1, "failed", user=user, name=user * 3)
+    for node, user in ("n1", "g"), ("n2", "k"):
+        timeline.job(node, 1900, HOUR, user=user, name=user * 3)
+    assert in_state(timeline.conclusions())["bad"].at.timestamp() < T0 + 2000

@@ -133,3 +133,14 @@ def test_one_witnessed_victim_does_not_speak_for_the_others():
         timeline.job("unlucky", at, 20, "failed", user=user, submitted=5100)
     timeline.stream("n20", 5200, 5, 200, user="kim")
     assert not in_state(timeline.conclusions())
+
+
+def test_one_broken_program_under_several_pool_accounts():
+    timeline = Timeline()
+    timeline.peers(40, at=0, lasts=600, every=1, name="other")
+    for number, at in enumerate([1000, 1000, 1015, 1015, 1030]):
+        timeline.job("first", at, 3, "failed", user=f"pool{number % 4}", submitted=990)
+    for number in range(4):
+        timeline.job(f"n{number}", 1015, 18, "failed", user=f"pool{number}", submitted=990)
+    timeline.stream("n20", 1000, 40, 0, user="kim", name="other")
+    assert not in_state(timeline.conclusions())
