@@ -27,7 +27,7 @@ from tests.support.services import Deployment, append
 NODES = 20_000
 BACKLOG = 500_000  # jobs
 RATE = 1000  # jobs a second
-HISTORY, WATCHED, IDLE = 240, 60, 15  # seconds
+HISTORY, WATCHED, IDLE = 240, 180, 15  # seconds
 HOLES_A_SECOND = 2
 REFILL = 1203  # jobs; uneven, so that the holes do not all take from the same batch
 WRITES_A_SECOND = 100

@@ -14,6 +14,7 @@ from batchguard_events.jobs import Observation, Poll
 __all__ = ["Conclusion", "Detector"]
 
 SWEEP_EVERY = 16 * REPEATS  # finished jobs
+SWEPT_NODES = 2500  # a sweep of more takes so much longer, and comes so much less often
 MOST_ACCUSED = 8  # nodes of one job
 
 
@@ -85,7 +86,7 @@ class Detector:
     def _tidy(self) -> None:
         self._memory.forget_ended()
         self._clock.count(REPEATS)
-        if not self._known.finished % SWEEP_EVERY:
+        if not self._known.finished % (SWEEP_EVERY * (1 + len(self._memory.nodes) // SWEPT_NODES)):
             self._memory.sweep(self._clock.now)
 
     def _is_symptom(self, run: Run) -> bool:
