@@ -239,6 +239,15 @@ def test_sacct_rejects_and_goes_on(change, cause):
     assert cause in said
 
 
+@pytest.mark.parametrize(
+    "day", ["2027/2/1", "01.02.2027", "1 Feb 2027", "01-FEB-2027", "February 1, 2027"]
+)
+def test_a_date_as_a_spreadsheet_spells_it(day):
+    [spelt], _ = read(table({"Start": f"{day} 9:00:00", "End": f"{day} 14:00:10"}))
+    [plain], _ = read(table({"Start": "2027-02-01T09:00:00", "End": "2027-02-01T14:00:10"}))
+    assert spelt == plain
+
+
 def test_a_cut_off_row_does_not_take_the_next_ones_fields():
     header, row = table().splitlines(keepends=True)
     jobs, rejections = read(header + "5|cut|bob\n" + row + "9|cut")

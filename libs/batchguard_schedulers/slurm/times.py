@@ -11,6 +11,10 @@ NO_TIME = frozenset(("", "Unknown", "unknown", "None", "none", "N/A", "NONE", "U
 INTO_HOUR = {f":{m:02d}:{s:02d}": 60 * m + s for m in range(60) for s in range(60)}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ](\d\d?)(:\d\d:\d\d.*)")
 _DOTTED = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4}),? (\d\d?)(:\d\d:\d\d)")  # always day first
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED_MONTH = re.compile(
+    r"(?:(\d\d?)[ -]([a-z]{3,9})[ -]|([a-z]{3,9}) (\d\d?),? )(\d{4}),? (\d\d?)(:\d\d:\d\d)", re.I
+)
 _DURATION = re.compile(r"(?:(\d{1,6})-)?((?:\d{1,9}:){0,2}\d{1,12})([.,]\d{1,9})?", re.ASCII)
 
 
@@ -62,6 +66,9 @@ class Times:
             parts = match.groups()
         elif match := _DOTTED.fullmatch(text):
             parts = match.group(3, 2, 1, 4, 5)
+        elif match := _NAMED_MONTH.fullmatch(text):
+            month = _MONTHS.index((match[2] or match[3])[:3].lower()) + 1
+            parts = match[5], month, match[1] or match[4], match[6], match[7]
         else:
             raise ValueError
         wall = datetime.fromisoformat("{}-{:0>2}-{:0>2}T{:0>2}{}".format(*parts))
