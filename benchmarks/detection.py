@@ -94,7 +94,7 @@ def score(scenario: str, site: str, seed: str) -> dict[str, Tally]:
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--seeds", default="101,102", help="Each gives a log for every scenario and site.")
+@click.option("--seeds", default="201,202", help="Each gives a log for every scenario and site.")
 @click.option("--only", default=",".join(SCENARIOS), help="Scenarios.")
 @click.option("--other-sites", is_flag=True, help="Small, wide and half-empty clusters instead.")
 def main(seeds: str, only: str, other_sites: bool) -> None:

@@ -8,8 +8,8 @@ from tests.support.loop import guarding
 
 pytestmark = pytest.mark.testbed
 
-# A claim starts its next job at once, so this hole has taken 20 before any witness is 2 s old.
-# Left alone, it takes 188.
+# A claim starts its next job at once, so this hole has taken 30 before any witness is 3 s old.
+# Left alone, it takes nearly all.
 MOST_LOST = 150
 
 
