@@ -6,7 +6,7 @@ import pytest
 
 from batchguard_schedulers import control_of, state_of
 from batchguard_schedulers.control import Gate
-from batchguard_schedulers.model import Queue, QueuedJob, Reservation
+from batchguard_schedulers.model import Access, Queue, QueuedJob, Reservation
 from batchguard_schedulers.site import Answer, SchedulerError
 from tests.support.runner import scripted_site
 
@@ -167,6 +167,22 @@ def test_torque_queues():
     )  # fmt: skip
     assert (gpu.accepting, gpu.starting, gpu.slots, gpu.free) == (False, False, 8, 0)
     assert entry.slots == 8
+
+
+@pytest.mark.parametrize(
+    ("switches", "users", "groups"),
+    [
+        ([], Access(), Access()),
+        (["group_enable"], Access(), Access(("atlas", "cms"))),
+        (["user_enable"], Access(barred=("bob",)), Access()),
+        (["user_enable", "group_enable", "logic_or"], Access(), Access()),
+    ],
+)
+def test_access_lists_count_where_they_are_enabled(switches, users, groups):
+    listing = "Queue: grid\n    acl_groups = atlas,+cms\n    acl_users = -bob@login,+\n"
+    listing += "".join(f"    acl_{switch} = True\n" for switch in switches)
+    [queue] = state("torque", {"qstat -Q -f": listing}).queues()
+    assert (queue.users, queue.groups) == (users, groups)
 
 
 def test_pro_limits():

@@ -6,7 +6,15 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from batchguard_schedulers.clock import seconds
-from batchguard_schedulers.model import Details, JobState, Node, Queue, QueuedJob, Reservation
+from batchguard_schedulers.model import (
+    Access,
+    Details,
+    JobState,
+    Node,
+    Queue,
+    QueuedJob,
+    Reservation,
+)
 from batchguard_schedulers.pbs import queries
 from batchguard_schedulers.pbs.hosts import allocation
 from batchguard_schedulers.pbs.nodes import count, hosts
@@ -98,8 +106,23 @@ def _queue(name: str, queue: Attributes, nodes: list[Node]) -> Queue:
         max_jobs=_limit(queue, "max_queuable", "max_queued", "o:PBS_ALL"),
         max_running_per_user=_limit(queue, "max_user_run", "max_run", "u:PBS_GENERIC"),
         priority=count(queue.get("Priority")),
+        users=_access(queue, "user"),
+        groups=_access(queue, "group"),
         details={"type": queue.get("queue_type", "")},
     )
+
+
+def _access(queue: Attributes, kind: str) -> Access:
+    """From `+ada@host,-bob`. A bare `+` admits everyone else."""
+    enabled = [each for each in ("user", "group") if queue.get(f"acl_{each}_enable") == "True"]
+    if kind not in enabled or (len(enabled) == 2 and queue.get("acl_logic_or") == "True"):
+        return Access()  # where either list will do, neither shuts anyone out
+    entries = [
+        entry.strip().partition("@")[0] for entry in queue.get(f"acl_{kind}s", "").split(",")
+    ]
+    allowed = [entry.lstrip("+") for entry in entries if not entry.startswith("-")]
+    barred = [entry[1:] for entry in entries if entry.startswith("-") and entry != "-"]
+    return Access(tuple(allowed) if all(allowed) else (), tuple(barred))
 
 
 def _limit(queue: Attributes, plain: str, by_entity: str, entity: str) -> int | None:
