@@ -110,6 +110,8 @@ def weigh(case: Case, elsewhere: Elsewhere) -> Case:
             for run, standing in gauge.read(peers, moment)
             if run.start <= latest or standing == HARMED
         ]
+        # Only so many nodes get a vote, and the victims' contemporaries must be among them.
+        readings.sort(key=lambda reading: reading[1] == CLEAN and reading[0].start > last)
         young = moment.now - max(gauge.horizon, WARMING_UP - 1)
         case.awaited += [
             run.start

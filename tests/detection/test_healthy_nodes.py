@@ -144,3 +144,16 @@ def test_one_broken_program_under_several_pool_accounts():
         timeline.job(f"n{number}", 1015, 18, "failed", user=f"pool{number}", submitted=990)
     timeline.stream("n20", 1000, 40, 0, user="kim", name="other")
     assert not in_state(timeline.conclusions())
+
+
+def test_many_later_successes_do_not_drown_the_victims_contemporaries():
+    timeline = Timeline()
+    for number in range(9):
+        at = 100 * number
+        timeline.job("unlucky", at, 20, submitted=at)
+        for peer in range(4):
+            timeline.job(f"n{4 * number + peer}", at + 1, 25, submitted=at)
+    for peer in range(40):
+        timeline.job(f"m{peer}", 850, 900, submitted=850)
+    timeline.stream("unlucky", 900, 12, 20, user="bob", name="other")
+    assert not in_state(timeline.conclusions())
