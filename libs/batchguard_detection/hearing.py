@@ -136,13 +136,11 @@ class Hearing:
         if len(victims) < self.min_victims:
             return
         own = own_victims(victims, self.elsewhere)
-        if len(own) < self.min_victims:
-            return
         victims = most_telling(own, self.elsewhere)
-        gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
-        one_user = len({run.user for run in victims}) == 1
         if len(victims) < self.min_victims:
             return
+        gauge, onset = Gauge.of(victims, at_risk_only), victims[0].start
+        one_user = len({run.user for run in victims}) == 1
         if len(waves(own, gauge)) < (3 if gauge.late and one_user else 2):
             return
         runs = [run for run in runs if run.start >= onset]

@@ -110,9 +110,7 @@ class Elsewhere:
         return self._runs[work]
 
     def has_started(self, work: str, since: int, until: int) -> bool:
-        workload = self.memory.workloads.get(work)
-        runs = reversed(workload.runs if workload else [])
-        return any(since <= run.start < until and self._avoids_them(run.nodes) for run in runs)
+        return any(since <= run.start < until for run in self.of_workload(work))
 
     def of_submission(self, submission: Submission, since: int) -> list[Run]:
         first, last, width = submission.first, submission.last, submission.width

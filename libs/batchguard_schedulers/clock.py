@@ -5,6 +5,11 @@ from zoneinfo import ZoneInfo
 
 from batchguard_events.errors import BatchguardError
 
+MONTHS = {
+    "jan": 1, "feb": 2, "mar": 3, "apr": 4, "may": 5, "jun": 6,
+    "jul": 7, "aug": 8, "sep": 9, "oct": 10, "nov": 11, "dec": 12,
+}  # fmt: skip
+
 
 def zone_named(name: str | None) -> tzinfo | None:
     """The zone of that name; None is the machine's own."""

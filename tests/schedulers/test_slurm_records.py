@@ -228,6 +228,7 @@ def test_a_last_name_that_ends_in_a_line_break():
         ({"State": "FOO"}, "unknown job state"),
         ({"JobID": "Total"}, "not a job id"),
         ({"End": "01/02/2027 14:00:10"}, "not a time like"),
+        ({"End": "2 Foo 2027 14:00:10"}, "not a time like"),
         ({"End": "Unknown"}, "no end time"),
         ({"NodeList": "wn[01-0+"}, "not a host list"),
     ],

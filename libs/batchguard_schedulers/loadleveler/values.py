@@ -5,12 +5,8 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
 from batchguard_events.jobs import LAST_TIME
-from batchguard_schedulers.clock import epoch, seconds
+from batchguard_schedulers.clock import MONTHS, epoch, seconds
 
-_MONTHS = {
-    "jan": 1, "feb": 2, "mar": 3, "apr": 4, "may": 5, "jun": 6,
-    "jul": 7, "aug": 8, "sep": 9, "oct": 10, "nov": 11, "dec": 12,
-}  # fmt: skip
 # Only names that mean one offset everywhere. CST, IST and the like follow the cluster's zone.
 _OFFSETS = {
     "UTC": 0, "GMT": 0, "CUT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9,
@@ -52,7 +48,7 @@ def _minute(date: str, zone: tzinfo | None) -> tuple[int, int]:
     if words and words[0] in ("AM", "PM"):
         hour = hour % 12 + (12 if words[0] == "PM" else 0)
     named = _ZONES.get(words[-1]) if words else None
-    wall = datetime(int(year), _MONTHS[month.lower()], int(day), hour, minute, tzinfo=named)
+    wall = datetime(int(year), MONTHS[month.lower()], int(day), hour, minute, tzinfo=named)
     return epoch(wall, zone), epoch(wall, zone, near=LAST_TIME)
 
 

@@ -4,14 +4,13 @@ import re
 from datetime import datetime, tzinfo
 
 from batchguard_events.jobs import LAST_TIME
-from batchguard_schedulers.clock import epoch, seconds
+from batchguard_schedulers.clock import MONTHS, epoch, seconds
 
 NO_TIME = frozenset(("", "Unknown", "unknown", "None", "none", "N/A", "NONE", "UNKNOWN", "0"))
 
 INTO_HOUR = {f":{m:02d}:{s:02d}": 60 * m + s for m in range(60) for s in range(60)}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ](\d\d?)(:\d\d:\d\d.*)")
 _DOTTED = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4}),? (\d\d?)(:\d\d:\d\d)")  # always day first
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NAMED_MONTH = re.compile(
     r"(?:(\d\d?)[ -]([a-z]{3,9})[ -]|([a-z]{3,9}) (\d\d?),? )(\d{4}),? (\d\d?)(:\d\d:\d\d)", re.I
 )
@@ -53,7 +52,7 @@ class Times:
             return (self.hours[text[:13]] + INTO_HOUR[text[13:]],)
         try:
             found = (int(text),) if text.isdecimal() else self._wall_clock(text)
-        except (ValueError, OverflowError, OSError):
+        except (ValueError, KeyError, OverflowError, OSError):
             raise ValueError(
                 f"{text[:40]!r} is not a time like 2027-01-31T14:42:54, nor epoch seconds"
             ) from None
@@ -67,7 +66,7 @@ class Times:
         elif match := _DOTTED.fullmatch(text):
             parts = match.group(3, 2, 1, 4, 5)
         elif match := _NAMED_MONTH.fullmatch(text):
-            month = _MONTHS.index((match[2] or match[3])[:3].lower()) + 1
+            month = MONTHS[(match[2] or match[3])[:3].lower()]
             parts = match[5], month, match[1] or match[4], match[6], match[7]
         else:
             raise ValueError
